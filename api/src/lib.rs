@@ -1,0 +1,1 @@
+//! Offcut's REST routes. Internal to the offcut command.

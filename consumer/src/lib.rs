@@ -1,0 +1,1 @@
+//! Offcut's worker, planner, deleter and storage. Internal to the offcut command.

@@ -1,0 +1,1 @@
+//! Offcut's scheduler. Internal to the offcut command.

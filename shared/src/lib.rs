@@ -1,0 +1,1 @@
+//! Offcut's catalog, lock, jobs and queue. Internal to the offcut command.
