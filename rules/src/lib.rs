@@ -3,3 +3,4 @@
 //! Nothing here reads a file, a socket or a clock.
 
 pub mod root;
+pub mod time;
