@@ -1,0 +1,8 @@
+//! What the tests stand on: real servers, and storage roots to fill and inspect.
+
+#[path = "../../cli/src/launcher/mod.rs"]
+pub mod launcher;
+
+mod bucket;
+pub mod place;
+pub mod servers;

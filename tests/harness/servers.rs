@@ -1,0 +1,187 @@
+//! Real servers. A shared one starts at its first use; all go, with their files, when the tests end.
+
+use std::fs;
+use std::net::{Ipv4Addr, TcpStream};
+use std::path::{Path, PathBuf};
+use std::process::Command;
+use std::sync::LazyLock;
+
+use anyhow::{Context, Result, ensure};
+use sqlx::{AssertSqlSafe, Connection, MySqlConnection, PgConnection};
+use uuid::Uuid;
+
+use super::launcher::home::free_port;
+use super::launcher::process::{Process, scratch_dir};
+use super::launcher::{Postgres, Redis, programs};
+
+/// Dummy credentials for MinIO and Garage, in the shape that Garage demands.
+pub const ACCESS_KEY: &str = "GK0123456789abcdef01234567";
+pub const SECRET_KEY: &str = "00112233445566778899aabbccddeeff00112233445566778899aabbccddeeff";
+pub const REGION: &str = "us-east-1";
+
+const MYSQL_PASSWORD: &str = "dummy-mysql-password";
+
+/// A name that no other test uses, fit for a database, a bucket or a container.
+pub fn fresh_name() -> String {
+    format!("t{}", Uuid::new_v4().simple())
+}
+
+/// A new empty directory, with no link in its path.
+pub fn fresh_dir() -> PathBuf {
+    static SCRATCH: LazyLock<PathBuf> = LazyLock::new(|| scratch_dir().unwrap().canonicalize().unwrap());
+    let dir = SCRATCH.join(fresh_name());
+    fs::create_dir(&dir).unwrap();
+    dir
+}
+
+/// A Postgres that the test may stop and restart.
+pub fn private_postgres() -> Postgres {
+    Postgres::start(&fresh_dir(), false).unwrap()
+}
+
+/// A Redis that the test may empty, stop and restart.
+pub fn private_redis() -> Redis {
+    Redis::start(&fresh_dir()).unwrap()
+}
+
+/// The URL of a new empty database on the shared Postgres.
+pub async fn fresh_database() -> String {
+    static SERVER: LazyLock<Result<Postgres>> = LazyLock::new(|| Postgres::start(&fresh_dir(), false));
+    let (url, name) = (started(&SERVER).url(), fresh_name());
+    let mut admin = PgConnection::connect(&url).await.unwrap();
+    sqlx::raw_sql(AssertSqlSafe(format!("CREATE DATABASE {name}"))).execute(&mut admin).await.unwrap();
+    admin.close().await.unwrap();
+    format!("{}/{name}", url.strip_suffix("/postgres").unwrap())
+}
+
+/// The URL of a new empty database on the shared MariaDB.
+pub async fn fresh_mysql_database() -> String {
+    static SERVER: LazyLock<Result<Server>> = LazyLock::new(start_mariadb);
+    let (port, name) = (started(&SERVER).port, fresh_name());
+    let url = format!("mysql://root:{MYSQL_PASSWORD}@127.0.0.1:{port}");
+    let mut admin = MySqlConnection::connect(&url).await.unwrap();
+    sqlx::raw_sql(AssertSqlSafe(format!("CREATE DATABASE {name}"))).execute(&mut admin).await.unwrap();
+    admin.close().await.unwrap();
+    format!("{url}/{name}")
+}
+
+/// The shared MinIO's address, as `http://127.0.0.1:PORT`.
+pub fn minio() -> String {
+    static SERVER: LazyLock<Result<Server>> = LazyLock::new(start_minio);
+    started(&SERVER).endpoint()
+}
+
+/// The shared Garage's address.
+pub fn garage() -> String {
+    static SERVER: LazyLock<Result<Server>> = LazyLock::new(start_garage);
+    started(&SERVER).endpoint()
+}
+
+/// The shared Azurite's address, without the account.
+pub fn azurite() -> String {
+    static SERVER: LazyLock<Result<Server>> = LazyLock::new(start_azurite);
+    started(&SERVER).endpoint()
+}
+
+/// The installed program of this name.
+pub fn program(name: &str) -> Result<PathBuf> {
+    let found = programs::find(&[name]).into_iter().next();
+    found.with_context(|| format!("{name} is not installed; scripts/test installs it"))
+}
+
+/// Keeping the error lets every test that needs the server show why it did not start.
+fn started<T>(server: &LazyLock<Result<T>>) -> &T {
+    server.as_ref().unwrap_or_else(|error| panic!("{error:#}"))
+}
+
+struct Server {
+    port: u16,
+    _process: Process,
+}
+
+impl Server {
+    /// Waits until the port answers. The data is thrown away, so there is no need of a clean stop.
+    fn start(name: &str, command: &mut Command, dir: &Path, port: u16) -> Result<Self> {
+        let process = Process::spawn(name, command.current_dir(dir), "KILL", &dir.join("server.log"))?
+            .ready_when(|_| TcpStream::connect((Ipv4Addr::LOCALHOST, port)).is_ok())?;
+        Ok(Self { port, _process: process })
+    }
+
+    fn endpoint(&self) -> String {
+        format!("http://127.0.0.1:{}", self.port)
+    }
+}
+
+fn start_minio() -> Result<Server> {
+    let (dir, port) = (fresh_dir(), free_port()?);
+    let mut minio = Command::new(program("minio")?);
+    minio.args(["server", "--quiet", "--certs-dir=certs", &format!("--address=127.0.0.1:{port}"), "data"]);
+    minio.envs([("MINIO_ROOT_USER", ACCESS_KEY), ("MINIO_ROOT_PASSWORD", SECRET_KEY)]);
+    minio.envs(["MINIO_UPDATE", "MINIO_BROWSER", "MINIO_CALLHOME_ENABLE"].map(|switch| (switch, "off")));
+    Server::start("MinIO", &mut minio, &dir, port)
+}
+
+fn start_azurite() -> Result<Server> {
+    let port = free_port()?;
+    let mut azurite = Command::new(program("azurite-blob")?);
+    azurite.args(["--blobHost", "127.0.0.1", "--blobPort", &port.to_string(), "--silent"]);
+    azurite.args(["--inMemoryPersistence", "--disableTelemetry", "--skipApiVersionCheck"]);
+    Server::start("Azurite", &mut azurite, &fresh_dir(), port)
+}
+
+fn start_garage() -> Result<Server> {
+    let (dir, port, rpc_port) = (fresh_dir(), free_port()?, free_port()?);
+    let settings = format!(
+        r#"metadata_dir = "meta"
+        data_dir = "data"
+        replication_factor = 1
+        rpc_bind_addr = "127.0.0.1:{rpc_port}"
+        rpc_public_addr = "127.0.0.1:{rpc_port}"
+        rpc_secret = "{SECRET_KEY}"
+        [s3_api]
+        s3_region = "{REGION}"
+        api_bind_addr = "127.0.0.1:{port}"
+        "#
+    );
+    fs::write(dir.join("garage.toml"), settings)?;
+    let program = program("garage")?;
+    let garage = |words: &str| {
+        let mut command = Command::new(&program);
+        command.current_dir(&dir).args(["-c", "garage.toml"]).args(words.split(' '));
+        command
+    };
+    let ask = |words: &str| {
+        let output = garage(words).output()?;
+        ensure!(output.status.success(), "garage {words}: {}", String::from_utf8_lossy(&output.stderr));
+        Ok(String::from_utf8(output.stdout)?)
+    };
+    let server = Server::start("Garage", &mut garage("server"), &dir, port)?;
+    let node = ask("node id -q")?;
+    ask(&format!("layout assign -z test -c 10G {}", &node[..16]))?;
+    ask("layout apply --version 1")?;
+    ask(&format!("key import --yes -n test {ACCESS_KEY} {SECRET_KEY}"))?;
+    ask("key allow --create-bucket test")?;
+    Ok(server)
+}
+
+fn start_mariadb() -> Result<Server> {
+    let (dir, port) = (fresh_dir(), free_port()?);
+    let command = |name| -> Result<Command> {
+        let mut command = Command::new(program(name)?);
+        command.arg("--no-defaults").arg(format!("--datadir={}/data", dir.display()));
+        command.args(["--innodb-log-file-size=8M", "--innodb-flush-log-at-trx-commit=0"]);
+        command.args(rustix::process::geteuid().is_root().then_some("--user=root"));
+        Ok(command)
+    };
+    let mut install = command("mariadb-install-db")?;
+    install.args(["--auth-root-authentication-method=normal", "--skip-test-db", "--skip-name-resolve"]);
+    Process::spawn("mariadb-install-db", &install, "KILL", &dir.join("install.log"))?.finish()?;
+
+    let first = dir.join("first.sql");
+    fs::write(&first, format!("ALTER USER root@'127.0.0.1' IDENTIFIED BY '{MYSQL_PASSWORD}';\n"))?;
+    let mut mariadb = command("mariadbd")?;
+    mariadb.arg(format!("--init-file={}", first.display())).arg(format!("--port={port}"));
+    mariadb.args(["--bind-address=127.0.0.1", "--socket=socket", "--skip-name-resolve"]);
+    mariadb.arg("--character-set-server=utf8mb4");
+    Server::start("MariaDB", &mut mariadb, &dir, port)
+}
