@@ -1,0 +1,147 @@
+# shellcheck shell=bash
+# Sourced by the other scripts. They say what they need, then call install_missing.
+#
+# A missing program comes from the system's packages if they can be installed without a password, and
+# otherwise from conda-forge, into a cache folder that is safe to delete.
+
+# program COMMAND APT_PACKAGE DNF_PACKAGE CONDA_PACKAGE, with - where there is none.
+need_for_demo() {
+    program cargo - - rust
+    program cc build-essential gcc c-compiler
+    program initdb postgresql postgresql-server postgresql
+    have valkey-server || program redis-server redis-server valkey redis-server
+}
+
+need_for_tests() {
+    need_for_demo
+    program minio - - minio-server
+    program garage - - garage
+    # conda-forge has no MariaDB server, and the tests take either.
+    have mysqld || program mariadbd mariadb-server mariadb-server mysql-server
+    node_package azurite-blob azurite@3.35
+}
+
+need_for_lints() {
+    program shellcheck shellcheck ShellCheck shellcheck
+    program docker-compose - - docker-compose
+    python_package ruff
+    python_package mypy
+}
+
+cache=${XDG_CACHE_HOME:-$HOME/.cache}/offcut
+PATH=$cache/venv/bin:$PATH:/usr/sbin:$HOME/.cargo/bin
+for dir in /usr/lib/postgresql/*/bin /usr/pgsql-*/bin {/opt/homebrew,/usr/local}/opt/postgresql@*/bin; do
+    if [[ -d $dir ]]; then PATH=$PATH:$dir; fi
+done
+export PATH=$PATH:$cache/tools/bin:$cache/node/node_modules/.bin:$cache/micromamba/bin
+
+from_system='' from_conda='' from_npm='' from_pip=''
+
+have() { command -v "$1" >/dev/null; }
+
+fail() {
+    echo "error: $*" >&2
+    exit 1
+}
+
+as_root() {
+    if ((EUID == 0)); then "$@"; else sudo -n "$@"; fi
+}
+
+system_installer() {
+    as_root true 2>/dev/null || return 0
+    if have apt-get; then echo apt-get; elif have dnf; then echo dnf; fi
+}
+
+program() {
+    if have "$1"; then return; fi
+    local package=-
+    case $(system_installer) in
+    apt-get) package=$2 ;;
+    dnf) package=$3 ;;
+    esac
+    if [[ $package != - ]]; then
+        from_system+=" $package"
+    elif [[ $4 != - ]]; then
+        from_conda+=" $4"
+    else
+        fail "$1 is missing, and only root can install it. Install your system's package ($2 on Debian), then run this again."
+    fi
+}
+
+# node_package COMMAND PACKAGE
+node_package() {
+    if have "$1"; then return; fi
+    program npm npm nodejs-npm nodejs
+    from_npm+=" $2"
+}
+
+# python_package REQUIREMENT, written with no spaces.
+python_package() {
+    # With no index, pip succeeds only if the requirement is already met.
+    "$cache/venv/bin/python" -m pip --isolated install --no-index "$1" &>/dev/null || from_pip+=" $1"
+}
+
+conda_client() {
+    command -v micromamba || command -v mamba || command -v conda || true
+}
+
+can_make_venv() { python3 -c 'import ensurepip, venv' 2>/dev/null; }
+
+# The conda project's own Python library reaches conda-forge on a machine that has no conda client.
+install_micromamba() {
+    python3 -m venv --clear "$cache/bootstrap"
+    "$cache/bootstrap/bin/python" -m pip install --quiet 'py-rattler==0.28.*'
+    "$cache/bootstrap/bin/python" scripts/install_micromamba.py "$cache/micromamba"
+    rm -rf "$cache/bootstrap"
+}
+
+announce() {
+    if [[ $2 ]]; then echo "Will install from $1:$2" >&2; fi
+}
+
+# shellcheck disable=SC2086 # The lists are split into packages on purpose.
+install_missing() {
+    local bootstrap='' action=create
+    if [[ $from_conda && ! $(conda_client) ]]; then bootstrap=' micromamba'; fi
+    if [[ $bootstrap$from_pip ]] && ! can_make_venv; then
+        case $(system_installer) in
+        apt-get) from_system+=' python3-venv' ;;
+        dnf) from_system+=' python3' ;;
+        *)
+            [[ $(conda_client) ]] ||
+                fail "cannot install$from_conda$from_pip without root, micromamba or Python's venv module. Install micromamba or python3-venv, then run this again."
+            from_conda+=' python'
+            ;;
+        esac
+    fi
+
+    announce "the system's packages" "$from_system"
+    announce "conda-forge, under $cache" "$bootstrap$from_conda"
+    announce "npm, under $cache" "$from_npm"
+    announce "PyPI, under $cache" "$from_pip"
+
+    if [[ $from_system && $(system_installer) == dnf ]]; then
+        as_root dnf install --assumeyes --quiet $from_system
+    elif [[ $from_system ]]; then
+        as_root apt-get update -qq
+        as_root env DEBIAN_FRONTEND=noninteractive apt-get install -qq --no-install-recommends $from_system
+    fi
+    if [[ $bootstrap ]]; then install_micromamba; fi
+    if [[ $from_conda ]]; then
+        if [[ -d $cache/tools/conda-meta ]]; then action=install; fi
+        "$(conda_client)" "$action" --yes --quiet --prefix "$cache/tools" \
+            --override-channels --channel conda-forge $from_conda
+    fi
+    if [[ $from_npm ]]; then
+        npm install --prefix "$cache/node" --no-audit --no-fund --loglevel=error $from_npm
+    fi
+    if [[ $from_pip ]]; then
+        # A python3 earlier on PATH may be the one that lacks venv.
+        local python=python3
+        can_make_venv || python=$cache/tools/bin/python3
+        [[ -x $cache/venv/bin/pip ]] || "$python" -m venv "$cache/venv"
+        "$cache/venv/bin/python" -m pip install --quiet $from_pip
+    fi
+    hash -r
+} >&2
