@@ -1,9 +1,11 @@
 //! The launcher behind `offcut dev` and `offcut demo`.
 
-use std::fs;
+use std::io::{BufRead, BufReader};
 use std::os::unix::fs::PermissionsExt;
 use std::path::Path;
-use std::process::Command;
+use std::process::{Command, Stdio};
+use std::time::{Duration, Instant};
+use std::{env, fs, io, thread};
 
 use redis::Commands;
 use sqlx::{Connection, PgConnection};
@@ -74,4 +76,39 @@ fn a_server_that_stops_while_starting_is_quoted() {
     let process = Process::spawn("Example", &failing, "TERM", &fresh_dir().join("log")).unwrap();
     let error = process.ready_when(|_| false).err().unwrap().to_string();
     assert!(error.starts_with("Example stopped") && error.ends_with("no space left"), "{error}");
+}
+
+#[tokio::test]
+async fn servers_and_their_files_go_when_their_parent_is_killed() {
+    // The parent is this same test, run again in a process that can be killed.
+    if env::var_os("BE_THE_PARENT").is_some() {
+        let dir = fresh_dir();
+        let (postgres, redis) = (Postgres::start(&dir, false).unwrap(), Redis::start(&dir).unwrap());
+        eprintln!("{}\n{}\n{}", postgres.url(), redis.url(), dir.display());
+        io::stdin().lines().next();
+        return;
+    }
+    let mut parent = Command::new(env::current_exe().unwrap())
+        .args(["--exact", "--nocapture", thread::current().name().unwrap()])
+        .env("BE_THE_PARENT", "1")
+        .stdin(Stdio::piped())
+        .stdout(Stdio::null())
+        .stderr(Stdio::piped())
+        .spawn()
+        .unwrap();
+    let mut said = BufReader::new(parent.stderr.take().unwrap()).lines();
+    let [postgres, redis, dir] = std::array::from_fn(|_| said.next().unwrap().unwrap());
+    let redis = redis::Client::open(redis).unwrap();
+    let _open = (PgConnection::connect(&postgres).await.unwrap(), redis.get_connection().unwrap());
+    assert!(Path::new(&dir).exists());
+
+    parent.kill().unwrap();
+    parent.wait().unwrap();
+    let deadline = Instant::now() + Duration::from_secs(60);
+    while Path::new(&dir).exists() {
+        assert!(Instant::now() < deadline, "{dir} is still there");
+        tokio::time::sleep(Duration::from_millis(20)).await;
+    }
+    assert!(matches!(PgConnection::connect(&postgres).await, Err(sqlx::Error::Io(_))));
+    assert!(redis.get_connection().is_err_and(|error| error.is_connection_refusal()));
 }

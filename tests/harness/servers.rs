@@ -54,11 +54,11 @@ pub async fn fresh_database() -> String {
     format!("{}/{name}", url.strip_suffix("/postgres").unwrap())
 }
 
-/// The URL of a new empty database on the shared MariaDB.
+/// The URL of a new empty database on the shared MariaDB, or on MySQL where only that is installed.
 pub async fn fresh_mysql_database() -> String {
-    static SERVER: LazyLock<Result<Server>> = LazyLock::new(start_mariadb);
+    static SERVER: LazyLock<Result<Server>> = LazyLock::new(start_mysql);
     let (port, name) = (started(&SERVER).port, fresh_name());
-    let url = format!("mysql://root:{MYSQL_PASSWORD}@127.0.0.1:{port}");
+    let url = format!("mysql://tests:{MYSQL_PASSWORD}@127.0.0.1:{port}");
     let mut admin = MySqlConnection::connect(&url).await.unwrap();
     sqlx::raw_sql(AssertSqlSafe(format!("CREATE DATABASE {name}"))).execute(&mut admin).await.unwrap();
     admin.close().await.unwrap();
@@ -164,24 +164,36 @@ fn start_garage() -> Result<Server> {
     Ok(server)
 }
 
-fn start_mariadb() -> Result<Server> {
+fn start_mysql() -> Result<Server> {
     let (dir, port) = (fresh_dir(), free_port()?);
     let command = |name| -> Result<Command> {
         let mut command = Command::new(program(name)?);
         command.arg("--no-defaults").arg(format!("--datadir={}/data", dir.display()));
-        command.args(["--innodb-log-file-size=8M", "--innodb-flush-log-at-trx-commit=0"]);
+        command.arg("--innodb-flush-log-at-trx-commit=0");
         command.args(rustix::process::geteuid().is_root().then_some("--user=root"));
         Ok(command)
     };
-    let mut install = command("mariadb-install-db")?;
-    install.args(["--auth-root-authentication-method=normal", "--skip-test-db", "--skip-name-resolve"]);
-    Process::spawn("mariadb-install-db", &install, "KILL", &dir.join("install.log"))?.finish()?;
+    let (mut install, mut server);
+    if program("mariadb-install-db").is_ok() {
+        (install, server) = (command("mariadb-install-db")?, command("mariadbd")?);
+        install.args(["--auth-root-authentication-method=normal", "--skip-test-db"]);
+    } else {
+        (install, server) = (command("mysqld")?, command("mysqld")?);
+        install.arg("--initialize-insecure");
+        server.arg("--mysqlx=off");
+    }
+    Process::spawn("MySQL's set-up", &install, "KILL", &dir.join("install.log"))?.finish()?;
 
     let first = dir.join("first.sql");
-    fs::write(&first, format!("ALTER USER root@'127.0.0.1' IDENTIFIED BY '{MYSQL_PASSWORD}';\n"))?;
-    let mut mariadb = command("mariadbd")?;
-    mariadb.arg(format!("--init-file={}", first.display())).arg(format!("--port={port}"));
-    mariadb.args(["--bind-address=127.0.0.1", "--socket=socket", "--skip-name-resolve"]);
-    mariadb.arg("--character-set-server=utf8mb4");
-    Server::start("MariaDB", &mut mariadb, &dir, port)
+    let account = "tests@'127.0.0.1'";
+    fs::write(
+        &first,
+        format!(
+            "CREATE USER {account} IDENTIFIED BY '{MYSQL_PASSWORD}';\nGRANT ALL ON *.* TO {account} WITH GRANT OPTION;\n"
+        ),
+    )?;
+    server.arg(format!("--init-file={}", first.display())).arg(format!("--port={port}"));
+    server.args(["--bind-address=127.0.0.1", "--socket=socket", "--skip-name-resolve"]);
+    server.arg("--character-set-server=utf8mb4");
+    Server::start("MySQL", &mut server, &dir, port)
 }
