@@ -2,5 +2,6 @@
 //!
 //! Nothing here reads a file, a socket or a clock.
 
+pub mod names;
 pub mod root;
 pub mod time;

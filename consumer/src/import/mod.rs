@@ -112,6 +112,10 @@ fn read_status(text: String) -> Result<String, String> {
                     column out if every backup is done"
             .into());
     }
+    let word = text.trim_matches(|c: char| !c.is_alphanumeric());
+    if word != text && word.eq_ignore_ascii_case("done") {
+        return Err(format!("the status {text:?} would not count as done: write just done"));
+    }
     Ok(text)
 }
 

@@ -80,6 +80,7 @@ fn a_broken_file_is_refused_with_its_line_and_cause() {
     assert_refused(format!("{HEADER},note\na,1,2026-03-14,\"x\na,2,2026-03-15,y\n"), 2, "quote");
     assert_refused(format!("{HEADER},note\na,1,2026-03-14,\"x\na,2,2026-03-15,\"y\"\n"), 2, "quote");
     assert_refused(*b"site,location,taken_at\na,caf\xe9,2026-03-14\n", 2, "UTF-8");
+    assert_refused(format!("{HEADER},status\na,1,2026-03-14,'done'\n"), 2, "would not count as done");
     assert_refused("[\n{}]", 1, "JSON array");
     assert_refused(r#"{"site":"a","site":"b"}"#, 1, "twice");
     assert_refused("\n{\"site\":\"a\",\n", 2, "one whole JSON object");
