@@ -1,5 +1,7 @@
 //! End-to-end tests on real servers, built as one binary.
 
+#![allow(clippy::disallowed_methods, reason = "tests set up and damage their own files")]
+
 pub mod harness;
 mod places;
 mod private_servers;

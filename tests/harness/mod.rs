@@ -5,4 +5,5 @@ pub mod launcher;
 
 mod bucket;
 pub mod place;
+pub mod proxy;
 pub mod servers;

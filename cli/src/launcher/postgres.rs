@@ -1,5 +1,7 @@
 //! A private Postgres.
 
+#![allow(clippy::disallowed_methods, reason = "removes only its own scratch files")]
+
 use std::fs;
 use std::os::unix::fs::{MetadataExt, chown, lchown};
 use std::path::{Path, PathBuf};

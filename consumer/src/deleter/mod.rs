@@ -1,0 +1,5 @@
+//! The one path to a deletion.
+
+mod cleared;
+
+pub use cleared::Cleared;
