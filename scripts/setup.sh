@@ -33,7 +33,7 @@ PATH=$cache/venv/bin:$PATH:/usr/sbin:$HOME/.cargo/bin
 for dir in /usr/lib/postgresql/*/bin /usr/pgsql-*/bin {/opt/homebrew,/usr/local}/opt/postgresql@*/bin; do
     if [[ -d $dir ]]; then PATH=$PATH:$dir; fi
 done
-export PATH=$PATH:$cache/tools/bin:$cache/node/node_modules/.bin:$cache/micromamba/bin
+export PATH=$PATH:$cache/tools/bin:$cache/micromamba/bin
 
 from_system='' from_conda='' from_npm='' from_pip=''
 
@@ -102,7 +102,7 @@ announce() {
 
 # shellcheck disable=SC2086 # The lists are split into packages on purpose.
 install_missing() {
-    local bootstrap='' action=create
+    local bootstrap=''
     if [[ $from_conda && ! $(conda_client) ]]; then bootstrap=' micromamba'; fi
     if [[ $bootstrap$from_pip ]] && ! can_make_venv; then
         case $(system_installer) in
@@ -129,12 +129,14 @@ install_missing() {
     fi
     if [[ $bootstrap ]]; then install_micromamba; fi
     if [[ $from_conda ]]; then
-        if [[ -d $cache/tools/conda-meta ]]; then action=install; fi
-        "$(conda_client)" "$action" --yes --quiet --prefix "$cache/tools" \
+        # This marks the folder as an environment, even if npm made it first.
+        mkdir -p "$cache/tools/conda-meta"
+        touch "$cache/tools/conda-meta/history"
+        "$(conda_client)" install --yes --quiet --prefix "$cache/tools" \
             --override-channels --channel conda-forge $from_conda
     fi
     if [[ $from_npm ]]; then
-        npm install --prefix "$cache/node" --no-audit --no-fund --loglevel=error $from_npm
+        npm install --global --prefix "$cache/tools" --no-audit --no-fund --loglevel=error $from_npm
     fi
     if [[ $from_pip ]]; then
         # A python3 earlier on PATH may be the one that lacks venv.
