@@ -5,3 +5,5 @@
 pub mod harness;
 mod places;
 mod private_servers;
+mod cases;
+mod rules;

@@ -1,7 +1,14 @@
-//! Offcut's pure decisions: locations and their overlap, policies, verdicts and dates in names.
+//! Pure decisions: locations and their overlap, policies, verdicts, and dates in names.
 //!
 //! Nothing here reads a file, a socket or a clock.
 
+pub mod brake;
+pub mod layout;
+pub mod location;
 pub mod names;
+pub mod policy;
+pub mod proof;
+pub mod retention;
 pub mod root;
+pub mod span;
 pub mod time;
