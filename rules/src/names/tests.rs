@@ -228,3 +228,13 @@ proptest! {
         prop_assert_eq!(summary(TimeFrom::Name, &keys.iter().map(String::as_str).collect::<Vec<_>>()), forwards);
     }
 }
+
+#[test]
+fn two_databases_in_one_folder_are_two_series() {
+    let expected = [
+        "db1-2026-03-01.sql db1-{date}.sql 01T00",
+        "db1-2026-03-02.sql db1-{date}.sql 02T00",
+        "db2-2026-03-02.sql db2-{date}.sql 02T00",
+    ];
+    assert_eq!(summary(TimeFrom::Name, &expected.map(|line| line.split(' ').next().unwrap())), expected);
+}
