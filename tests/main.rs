@@ -2,8 +2,9 @@
 
 #![allow(clippy::disallowed_methods, reason = "tests set up and damage their own files")]
 
+mod cases;
 pub mod harness;
 mod places;
 mod private_servers;
-mod cases;
 mod rules;
+mod storage;

@@ -36,6 +36,10 @@ pub struct Bucket {
 
 impl Bucket {
     pub async fn create(protocol: Protocol, endpoint: String) -> Self {
+        Self::create_with(protocol, endpoint, &[]).await
+    }
+
+    pub async fn create_with(protocol: Protocol, endpoint: String, headers: &[(&str, &str)]) -> Self {
         #[allow(deprecated, reason = "ring is the one provider in the build, and loopback needs no TLS")]
         let _ = rustls::crypto::ring::default_provider().install_default();
         // Azurite closes idle connections after five seconds, and a request may cross the close.
@@ -45,7 +49,7 @@ impl Bucket {
         // MinIO listens before it is ready.
         let deadline = Instant::now() + Duration::from_secs(60);
         loop {
-            let response = bucket.request(Method::PUT, "", query, &[], b"").send().await.unwrap();
+            let response = bucket.request(Method::PUT, "", query, headers, b"").send().await.unwrap();
             if response.status() != StatusCode::SERVICE_UNAVAILABLE || Instant::now() > deadline {
                 accepted(response).await;
                 return bucket;
@@ -204,6 +208,15 @@ fn sign_for_s3(method: &Method, url: &Url, headers: &mut Vec<(&str, String)>, bo
             "AWS4-HMAC-SHA256 Credential={ACCESS_KEY}/{scope}, SignedHeaders={names}, Signature={signature}"
         ),
     ));
+}
+
+/// A shared access signature that may only list and delete in one container.
+pub fn container_signature(name: &str) -> String {
+    let (rights, expiry, version) = ("dl", "2999-01-01T00:00:00Z", "2019-12-12");
+    let grant =
+        format!("{rights}\n\n{expiry}\n/blob/{AZURITE_ACCOUNT}/{name}\n\n\n\n{version}\nc\n\n\n\n\n\n");
+    let signature = BASE64_STANDARD.encode(mac(&BASE64_STANDARD.decode(AZURITE_KEY).unwrap(), &grant));
+    format!("sp={rights}&se={expiry}&sv={version}&sr=c&sig={}", encode(&signature))
 }
 
 /// A shared access signature for the whole account.

@@ -3,7 +3,7 @@
 #[path = "../../cli/src/launcher/mod.rs"]
 pub mod launcher;
 
-mod bucket;
+pub mod bucket;
 pub mod place;
 pub mod proxy;
 pub mod servers;

@@ -46,6 +46,11 @@ impl Place {
         Self(Store::Remote(Service::Minio, bucket))
     }
 
+    pub async fn minio_locked() -> Self {
+        let lock = [("x-amz-bucket-object-lock-enabled", "true")];
+        Self(Store::Remote(Service::Minio, Bucket::create_with(Protocol::S3, servers::minio(), &lock).await))
+    }
+
     /// An S3 store that takes the keys MinIO refuses.
     pub async fn garage() -> Self {
         Self(Store::Remote(Service::Garage, Bucket::create(Protocol::S3, servers::garage()).await))

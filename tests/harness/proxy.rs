@@ -25,6 +25,7 @@ pub struct Request {
     pub method: Method,
     /// As sent, with its query.
     pub uri: http::Uri,
+    pub headers: http::HeaderMap,
     pub body: Bytes,
 }
 
@@ -162,7 +163,7 @@ impl Relay {
         let Ok(body) = to_bytes(body, usize::MAX).await else {
             return StatusCode::BAD_REQUEST.into_response();
         };
-        let request = Request { method: head.method, uri: head.uri, body };
+        let request = Request { method: head.method, uri: head.uri, headers: head.headers, body };
         self.log.lock().unwrap().push(request.clone());
         let decide = self.decide.lock().unwrap().clone();
         let fate = match decide {
@@ -171,7 +172,7 @@ impl Relay {
         };
         let url = format!("{}{}", self.upstream, request.uri);
         // The Host header goes on unchanged, because it is signed.
-        let forward = self.client.request(request.method.clone(), &url).headers(head.headers);
+        let forward = self.client.request(request.method.clone(), &url).headers(request.headers.clone());
         let forward = forward.body(request.body.clone());
         match fate {
             Fate::Pass => fetch(forward).await.map(Body::from),

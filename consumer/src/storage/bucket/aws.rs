@@ -23,7 +23,7 @@ use crate::storage::options::{NO_BULK, Options, PROFILE, flag, given, variable};
 const REREAD: Duration = Duration::from_secs(300);
 
 pub(super) async fn address(root: &Root, options: &Options, variables: &Options) -> Result<Address> {
-    let keys = [S3::AccessKeyId, S3::SecretAccessKey, S3::Token];
+    let keys = [S3::AccessKeyId, S3::SecretAccessKey, S3::Token, S3::WebIdentityTokenFile];
     let chosen = given::<S3>(options);
     let mut settings = settings(options, variables, &keys);
     if options.contains_key(PROFILE) {
@@ -54,30 +54,31 @@ pub(super) async fn address(root: &Root, options: &Options, variables: &Options)
     let endpoint = first([S3::S3Endpoint, S3::Endpoint]).or(profile.endpoint_url());
     let is_on = |key: S3| flag(key.as_ref(), settings.get(&key));
     let bucket = root.bucket();
-    let domain = if region.starts_with("cn-") { "amazonaws.com.cn" } else { "amazonaws.com" };
-    let url = match (endpoint, is_on(S3::VirtualHostedStyleRequest)?) {
-        (Some(endpoint), true) => endpoint.to_owned(),
-        (Some(endpoint), false) => format!("{}/{bucket}", endpoint.trim_end_matches('/')),
-        (None, true) => format!("https://{bucket}.s3.{region}.{domain}"),
-        (None, false) => format!("https://s3.{region}.{domain}/{bucket}"),
-    };
+    let url = bucket_url(bucket, region, endpoint, is_on(S3::VirtualHostedStyleRequest)?);
 
     let builder = AmazonS3Builder::new().with_client_options(transport.clone());
     let builder = settings.iter().fold(builder, |builder, (key, value)| builder.with_config(*key, value));
     let builder = builder.with_bucket_name(bucket).with_region(region).with_retry(token_retries());
     let mut credentials = builder.build().map_err(unusable)?.credentials().clone();
-    if !has_keys {
-        let has_role =
-            [S3::WebIdentityTokenFile, S3::ContainerCredentialsRelativeUri, S3::ContainerCredentialsFullUri]
-                .iter()
-                .any(|key| settings.contains_key(key));
-        let no_metadata = flag("AWS_EC2_METADATA_DISABLED", variables.get("aws_ec2_metadata_disabled"))?;
-        // A profile that was asked for by name must not give way to the host's identity.
-        let next = (named.is_none() && (has_role || !no_metadata)).then_some(credentials);
-        let profile =
-            DefaultCredentialProvider::builder().with_profile(name).no_env().no_ecs().no_imds().build();
-        credentials =
-            Arc::new(ProfileFirst { name: name.into(), profile, context, next, known: Mutex::default() });
+    let mut tried = "the storage options, AWS_ACCESS_KEY_ID, the AWS profile, AWS_WEB_IDENTITY_TOKEN_FILE, \
+                     the container's role, and the instance's metadata service";
+    if !has_keys && !chosen.contains_key(&S3::WebIdentityTokenFile) {
+        let has = |key| settings.contains_key(&key);
+        // object_store takes a container's full URI only with a token file, and else asks the instance.
+        let asks_instance = !(has(S3::WebIdentityTokenFile) && has(S3::RoleArn)
+            || has(S3::ContainerCredentialsRelativeUri)
+            || has(S3::ContainerCredentialsFullUri) && has(S3::ContainerAuthorizationTokenFile));
+        let not_instance = has(S3::ContainerCredentialsFullUri)
+            || flag("AWS_EC2_METADATA_DISABLED", variables.get("aws_ec2_metadata_disabled"))?;
+        let mut next = (!(asks_instance && not_instance)).then_some(credentials);
+        let mut profile = DefaultCredentialProvider::builder().with_profile(name).no_env().no_imds();
+        // A profile that was asked for by name must not give way to the workload's identity.
+        if named.is_some() {
+            (profile, next) = (profile.no_web_identity().no_ecs(), None);
+            tried = "the storage options, and that profile in ~/.aws/credentials and ~/.aws/config";
+        }
+        let (name, profile) = (name.into(), profile.build());
+        credentials = Arc::new(ProfileFirst { name, profile, context, next, known: Mutex::default() });
     }
     let payer = settings.get(&S3::RequestPayer);
     let requester_pays = payer.is_some_and(|payer| payer == "requester") || is_on(S3::RequestPayer)?;
@@ -87,11 +88,24 @@ pub(super) async fn address(root: &Root, options: &Options, variables: &Options)
             true => Signer::Anonymous,
             false => Signer::Aws { credentials, region: region.into(), requester_pays },
         },
-        tried: "the storage options, AWS_ACCESS_KEY_ID, the AWS profile, AWS_WEB_IDENTITY_TOKEN_FILE, \
-                the container's role, and the instance's metadata service",
+        tried,
         transport,
         bulk: !flag(NO_BULK, settings.get(&S3::DisableBulkDelete))?,
     })
+}
+
+/// Whatever the endpoint says, this names the root's bucket: locks and holds know it by no other name.
+fn bucket_url(bucket: &str, region: &str, endpoint: Option<&str>, virtual_hosted: bool) -> String {
+    let domain = if region.starts_with("cn-") { "amazonaws.com.cn" } else { "amazonaws.com" };
+    let aws = format!("https://s3.{region}.{domain}");
+    let service = endpoint.unwrap_or(&aws).trim_end_matches('/');
+    if !virtual_hosted {
+        format!("{service}/{bucket}")
+    } else if endpoint.is_some() && service.contains(&format!("://{bucket}.")) {
+        service.into()
+    } else {
+        service.replacen("://", &format!("://{bucket}."), 1)
+    }
 }
 
 /// A profile's keys, role, single sign-on or process, and otherwise the workload's identity.
@@ -182,5 +196,24 @@ impl reqsign::crypto::CryptoProvider for Host {
 
     fn hmac_sha256(&self, key: &[u8], input: &[u8]) -> reqsign::Result<[u8; 32]> {
         hmac::sign(&hmac::Key::new(hmac::HMAC_SHA256, key), input).as_ref().try_into().map_err(unexpected)
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::bucket_url;
+
+    #[test]
+    fn the_address_always_names_the_roots_bucket() {
+        for (endpoint, virtual_hosted, url) in [
+            (None, false, "https://s3.eu-west-1.amazonaws.com/b"),
+            (None, true, "https://b.s3.eu-west-1.amazonaws.com"),
+            (Some("https://store.example/"), false, "https://store.example/b"),
+            (Some("https://store.example"), true, "https://b.store.example"),
+            (Some("https://b.store.example"), true, "https://b.store.example"),
+            (Some("https://other.store.example"), true, "https://b.other.store.example"),
+        ] {
+            assert_eq!(bucket_url("b", "eu-west-1", endpoint, virtual_hosted), url);
+        }
     }
 }

@@ -29,6 +29,10 @@ async fn enumerate(client: &Client, listing: &Listing) -> Result<(Element, Respo
 pub(super) async fn list(client: &Client, listing: &Listing) -> Result<Page> {
     let (result, reply) = enumerate(client, listing).await?;
     let blobs = result.child("Blobs").ok_or_else(|| garbled("a listing with no list of blobs"))?;
+    let mut entries = blobs.all("Blob").chain(blobs.all("BlobPrefix"));
+    if entries.any(|entry| entry.child("Properties").is_some_and(|all| all.get("ResourceType").is_some())) {
+        client.folders.store(true, Ordering::Relaxed);
+    }
     let name = |entry: &Element| match entry.child("Name") {
         Some(name) if name.encoded => Ok(percent_decode_str(&name.text).decode_utf8_lossy().into_owned()),
         Some(name) => Ok(name.text.clone()),
@@ -36,9 +40,6 @@ pub(super) async fn list(client: &Client, listing: &Listing) -> Result<Page> {
     };
     let object = |entry: &Element| {
         let property = |name| entry.child("Properties")?.get(name);
-        if property("ResourceType").is_some() {
-            client.folders.store(true, Ordering::Relaxed);
-        }
         let folder = property("ResourceType") == Some("directory");
         let bytes = property("Content-Length").and_then(|size| size.parse().ok());
         Ok(Object {

@@ -120,7 +120,7 @@ impl Client {
         };
         Err(StorageError::new(
             Kind::NoCredentials,
-            format!("no credentials were found ({cause}): set one of those tried, which are {}", self.tried),
+            format!("no credentials were found ({cause}): set one of those tried: {}", self.tried),
         ))
     }
 
@@ -194,6 +194,7 @@ impl Client {
     /// Explains an error. One that came for a single key of a bulk reply may have no status.
     pub fn refusal(&self, status: Option<u16>, code: &str, message: &str) -> StorageError {
         const CREDENTIALS: &str = "check the credentials, and that they may list and delete here";
+        const HELD: &str = "look for a lock, hold, lease, snapshot or retention rule on it";
         let (kind, remedy) = match (status, code) {
             (Some(429 | 503), _)
             | (_, "SlowDown" | "ServerBusy" | "ServiceUnavailable" | "TooManyRequests") => {
@@ -204,12 +205,14 @@ impl Client {
                 (Kind::Transient, "try again later")
             }
             (_, "RequestTimeTooSkewed") => (Kind::Permanent, "set this host's clock"),
+            (_, "RetentionPolicyNotMet" | "ObjectUnderActiveHold") => (Kind::Permanent, HELD),
+            (Some(300..400), _) => (Kind::Permanent, "check the region and the endpoint"),
             (Some(404), _) => (Kind::Permanent, "check the bucket's or container's name, and the endpoint"),
             (Some(401 | 403), _) | (_, "AccessDenied" | "ExpiredToken" | "InvalidToken") => {
                 (Kind::Permanent, CREDENTIALS)
             }
             (Some(400), _) => (Kind::Unsupported, "check the root and the storage options"),
-            _ => (Kind::Permanent, "look for a lock, lease, snapshot or retention rule on it"),
+            _ => (Kind::Permanent, HELD),
         };
         let status = status.map(|status| status.to_string()).unwrap_or_default();
         let message = message.lines().next().unwrap_or_default().trim_end_matches('.');

@@ -4,7 +4,6 @@ use std::collections::HashMap;
 use std::sync::{Arc, LazyLock};
 use std::time::Duration;
 
-use object_store::azure::{AzureConfigKey as Azure, MicrosoftAzureBuilder};
 use object_store::client::{HttpConnector, ReqwestConnector};
 use object_store::gcp::{GoogleCloudStorageBuilder, GoogleConfigKey as Gcs};
 use object_store::{ClientConfigKey, ClientOptions, RetryConfig};
@@ -13,9 +12,9 @@ use tokio::runtime::{Handle, Id};
 use tokio::sync::Mutex;
 use url::Url;
 
-use super::aws;
 use super::client::{Client, Secrets, Signer};
-use crate::storage::options::{ENDPOINT, NO_BULK, Options, ambient, flag, given, is_secret, variable};
+use super::{aws, azure_account};
+use crate::storage::options::{ENDPOINT, NO_BULK, Options, ambient, flag, given, is_secret};
 use crate::storage::{Result, StorageError};
 
 /// Twice this, with a pause between, is how long a hung store holds a call up.
@@ -53,12 +52,9 @@ pub(super) async fn shared(root: &Root, options: Options) -> Result<Arc<Client>>
 }
 
 async fn connect(root: &Root, options: &Options) -> Result<Client> {
-    // An error means only that it is installed already.
-    #[allow(deprecated, reason = "ring is the one provider in the build")]
-    let _ = rustls::crypto::ring::default_provider().install_default();
     let provider = root.provider();
     let variables = match provider {
-        Provider::Azure => azure_variables(),
+        Provider::Azure => azure_account::variables(&ambient("AZURE_")),
         Provider::Gcs => ambient("GOOGLE_"),
         _ => ambient("AWS_"),
     };
@@ -67,7 +63,7 @@ async fn connect(root: &Root, options: &Options) -> Result<Client> {
     };
     let secrets = Secrets(options.iter().chain(&variables).filter_map(secret).collect());
     let address = match provider {
-        Provider::Azure => azure(root, options, &variables),
+        Provider::Azure => azure_account::address(root, options, &variables),
         Provider::Gcs => gcs(root, options, &variables),
         _ => aws::address(root, options, &variables).await,
     };
@@ -106,6 +102,9 @@ pub(super) fn unusable(error: impl std::fmt::Display) -> StorageError {
 }
 
 pub(super) fn transport<'a>(settings: impl Iterator<Item = (ClientConfigKey, &'a String)>) -> ClientOptions {
+    // An error means only that it is installed already.
+    #[allow(deprecated, reason = "ring is the one provider in the build")]
+    let _ = rustls::crypto::ring::default_provider().install_default();
     let defaults = ClientOptions::new().with_timeout(REQUEST_TIME);
     settings.fold(defaults, |options, (key, value)| options.with_config(key, value))
 }
@@ -142,7 +141,14 @@ fn gcs(root: &Root, options: &Options, variables: &Options) -> Result<Address> {
         Signer::Anonymous
     } else {
         let store = builder.with_bucket_name(root.bucket()).with_retry(token_retries()).build();
-        Signer::Google(store.map_err(unusable)?.credentials().clone())
+        let unreadable = |error: object_store::Error| match error.to_string() {
+            text if text.contains("unknown variant") => StorageError::permanent(
+                "Google's credentials file is of a type that Offcut cannot use, such as external_account: \
+                 use a service account's key, a user's login, or the metadata server",
+            ),
+            text => unusable(text),
+        };
+        Signer::Google(store.map_err(unreadable)?.credentials().clone())
     };
     let in_key = || {
         let file = || std::fs::read_to_string(settings.get(&Gcs::ServiceAccount)?).ok();
@@ -156,79 +162,6 @@ fn gcs(root: &Root, options: &Options, variables: &Options) -> Result<Address> {
         signer,
         tried: "the storage options, GOOGLE_SERVICE_ACCOUNT, GOOGLE_APPLICATION_CREDENTIALS, \
                 gcloud's application default login, and the metadata server",
-        transport,
-        bulk: true,
-    })
-}
-
-/// object_store's variables, and those of the `az` command.
-fn azure_variables() -> Options {
-    let mut variables = Options::new();
-    let connection = variable("AZURE_STORAGE_CONNECTION_STRING").unwrap_or_default();
-    for (field, value) in connection.split(';').filter_map(|field| field.split_once('=')) {
-        let key = match field {
-            "AccountName" => Azure::AccountName,
-            "AccountKey" => Azure::AccessKey,
-            "SharedAccessSignature" => Azure::SasKey,
-            "BlobEndpoint" => Azure::Endpoint,
-            _ => continue,
-        };
-        variables.insert(key.as_ref().into(), value.into());
-    }
-    let aliases = [
-        ("AZURE_STORAGE_ACCOUNT", Azure::AccountName),
-        ("AZURE_STORAGE_KEY", Azure::AccessKey),
-        ("IDENTITY_ENDPOINT", Azure::MsiEndpoint),
-    ];
-    variables.extend(aliases.iter().filter_map(|(name, key)| Some((key.as_ref().into(), variable(name)?))));
-    variables.extend(
-        given::<Azure>(&ambient("AZURE_")).into_iter().map(|(key, value)| (key.as_ref().into(), value)),
-    );
-    variables
-}
-
-fn azure(root: &Root, options: &Options, variables: &Options) -> Result<Address> {
-    let credentials =
-        [Azure::AccessKey, Azure::SasKey, Azure::Token, Azure::ClientSecret, Azure::UseAzureCli];
-    let settings = settings(options, variables, &credentials);
-    let emulator = flag("use_emulator", settings.get(&Azure::UseEmulator))?;
-    let account = root.account().or(settings.get(&Azure::AccountName).map(String::as_str));
-    let account = account.or(emulator.then_some("devstoreaccount1")).ok_or_else(|| {
-        StorageError::permanent(
-            "no storage account is named: add --option account_name=NAME, or set AZURE_STORAGE_ACCOUNT_NAME",
-        )
-    })?;
-    let endpoint = settings.get(&Azure::Endpoint).cloned();
-    let service = if emulator {
-        let host = endpoint.or_else(|| variable("AZURITE_BLOB_STORAGE_URL"));
-        let host = host.as_deref().unwrap_or("http://127.0.0.1:10000").trim_end_matches('/');
-        format!("{}/{account}", host.strip_suffix(&format!("/{account}")).unwrap_or(host))
-    } else {
-        let fabric = flag("use_fabric_endpoint", settings.get(&Azure::UseFabricEndpoint))?;
-        let domain = if fabric { "fabric.microsoft.com" } else { "core.windows.net" };
-        endpoint.unwrap_or_else(|| format!("https://{account}.blob.{domain}"))
-    };
-    let mut transport = transport(settings.iter().filter_map(|(key, value)| match key {
-        Azure::Client(key) => Some((*key, value)),
-        _ => None,
-    }));
-    if emulator {
-        transport = transport.with_allow_http(true);
-    }
-    let builder = MicrosoftAzureBuilder::new().with_client_options(transport.clone());
-    let builder = settings.iter().fold(builder, |builder, (key, value)| builder.with_config(*key, value));
-    let builder =
-        builder.with_account(account).with_container_name(root.bucket()).with_retry(token_retries());
-    let credentials = builder.build().map_err(unusable)?.credentials().clone();
-    Ok(Address {
-        url: format!("{}/{}", service.trim_end_matches('/'), root.bucket()),
-        signer: match flag("skip_signature", settings.get(&Azure::SkipSignature))? {
-            true => Signer::Anonymous,
-            false => Signer::Azure { credentials, account: account.into() },
-        },
-        tried: "the storage options, AZURE_STORAGE_ACCOUNT_KEY, AZURE_STORAGE_SAS_TOKEN, \
-                AZURE_STORAGE_CONNECTION_STRING, AZURE_CLIENT_ID with a secret or a federated token, \
-                and a managed identity (for `az login`, add --option use_azure_cli=true)",
         transport,
         bulk: true,
     })

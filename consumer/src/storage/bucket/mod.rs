@@ -6,6 +6,7 @@
 
 mod aws;
 mod azure;
+mod azure_account;
 mod client;
 mod connect;
 mod remove;

@@ -15,6 +15,7 @@ use super::survey::common_prefix;
 use super::xml::Element;
 use super::{Bucket, Deleted, Listing, Object, azure, s3};
 use crate::storage::error::Kind;
+use crate::storage::options::NO_BULK;
 use crate::storage::removal::{Ledger, PASSES, still_filling};
 use crate::storage::survey::is_newer;
 use crate::storage::{Content, End, Gate, Result, StorageError, Survey, Target};
@@ -238,7 +239,13 @@ impl Remover<'_> {
                 return Ok(vec![Ok(false)]);
             }
         }
-        let reply = client.accept(reply)?;
+        let reply = client.accept(reply).map_err(|error| match error.kind() {
+            // Azure asks more rights of a batch than of a delete, and some gateways forbid one.
+            Kind::Permanent if bulk => StorageError::permanent(format!(
+                "{error}. If only bulk deletes are refused, add --option {NO_BULK}=true"
+            )),
+            _ => error,
+        })?;
         match (bulk, is_azure) {
             (false, _) => Ok(vec![Ok(true)]),
             (true, true) => azure::bulk_reply(client, &names, &reply),
@@ -270,7 +277,7 @@ impl Remover<'_> {
         let mut siblings: BTreeMap<&str, Vec<&str>> = BTreeMap::new();
         for key in unfinished.iter().map(|unfinished| self.key(unfinished.target).as_str()) {
             if let Some(name) = key.strip_suffix('/') {
-                siblings.entry(name.rsplit_once('/').map_or("", |(parent, _)| parent)).or_default().push(key);
+                siblings.entry(name.trim_end_matches(|c| c != '/')).or_default().push(key);
             }
         }
         let mut absent = HashSet::new();

@@ -14,10 +14,11 @@ pub(super) struct Backoff {
     /// Retries left for errors other than throttling, which is given all the time there is.
     retries: u32,
     until: Instant,
+    has_waited: bool,
 }
 
 impl Backoff {
-    /// No retry starts after 20 s, so a hung store fails after two timeouts.
+    /// Only a first retry starts after 20 s, so a hung store fails after two timeouts.
     pub fn patient() -> Self {
         Self::new(4, Duration::from_secs(20))
     }
@@ -32,7 +33,7 @@ impl Backoff {
             .with_max_delay(Duration::from_secs(3))
             .without_max_times()
             .with_jitter();
-        Self { delays: delays.build(), retries, until: Instant::now() + time }
+        Self { delays: delays.build(), retries, until: Instant::now() + time, has_waited: false }
     }
 
     /// Waits before another try, or returns `false` if none is due.
@@ -42,9 +43,10 @@ impl Backoff {
             Kind::Transient if self.retries > 0 => self.retries -= 1,
             _ => return false,
         }
-        let Some(delay) = self.delays.next().filter(|&delay| Instant::now() + delay < self.until) else {
-            return false;
-        };
+        // A page that is read ahead can time out while deletes wait for the rate limit, through no fault of the store.
+        let is_first = !std::mem::replace(&mut self.has_waited, true);
+        let in_time = |&delay: &Duration| is_first || Instant::now() + delay < self.until;
+        let Some(delay) = self.delays.next().filter(in_time) else { return false };
         tracing::debug!(%error, ?delay, "retrying a storage request");
         tokio::time::sleep(delay).await;
         true
@@ -70,5 +72,17 @@ impl Outage {
     pub fn check(&self) -> Result<()> {
         let failures = self.0.lock().unwrap_or_else(PoisonError::into_inner);
         failures.get(Self::FAILURES - 1).cloned().map_or(Ok(()), Err)
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[tokio::test]
+    async fn a_request_that_outlasts_the_time_allowed_is_retried_once() {
+        let (mut backoff, error) = (Backoff::new(4, Duration::ZERO), StorageError::transient("timed out"));
+        assert!(backoff.wait(&error).await);
+        assert!(!backoff.wait(&error).await);
     }
 }

@@ -100,7 +100,7 @@ impl Disk {
                             "is a symbolic link, and none below the root is followed: make its target a root";
                         return Err(self.refusal(key, why));
                     }
-                    Ok(None) => return Ok(None),
+                    Ok(None) => return self.confirm_absent(directory.as_fd(), part, key).map(|()| None),
                     Ok(Some(inode)) if inode.kind != FileType::Directory => return Ok(None),
                     _ => return Err(self.error("open", key, errno)),
                 },
@@ -109,10 +109,26 @@ impl Disk {
         Ok(Some(directory))
     }
 
+    /// A listing shows a name that is not UTF-8 with U+FFFD in it. That key names nothing, yet the file is there.
+    fn confirm_absent(&self, parent: BorrowedFd<'_>, part: &str, key: &str) -> Result<()> {
+        if !part.contains(char::REPLACEMENT_CHARACTER) {
+            return Ok(());
+        }
+        let unreadable = |errno| self.error("read", key, errno);
+        for entry in Dir::read_from(parent).map_err(unreadable)? {
+            if entry.map_err(unreadable)?.file_name().to_string_lossy() == part {
+                return Err(
+                    self.refusal(key, "has a name that is not UTF-8, so no location can name it: rename it")
+                );
+            }
+        }
+        Ok(())
+    }
+
     fn find(&self, key: &Key, last: &mut LastParent) -> Result<Found> {
         let path = key.as_str().strip_suffix('/').unwrap_or(key.as_str());
-        let (prefix, name) = path.split_at(path.rfind('/').map_or(0, |slash| slash + 1));
-        let name = self.name(name, key.as_str())?;
+        let (prefix, part) = path.split_at(path.rfind('/').map_or(0, |slash| slash + 1));
+        let name = self.name(part, key.as_str())?;
         let parent = match last {
             Some((known, parent)) if known == prefix => parent.clone(),
             _ => last.insert((prefix.into(), self.open(prefix)?.map(Arc::new))).1.clone(),
@@ -120,12 +136,13 @@ impl Disk {
         let Some(parent) = parent else { return Ok(Found::Nothing) };
         let unreadable = |errno| self.error("read", key.as_str(), errno);
         let Some(inode) = inspect(parent.as_fd(), name).map_err(unreadable)? else {
-            return Ok(Found::Nothing);
+            return self.confirm_absent(parent.as_fd(), part, key.as_str()).map(|()| Found::Nothing);
         };
         match (inode.kind, key.is_directory()) {
             (FileType::Directory, true) => {
                 let directory = open_below(parent.as_fd(), &inode.name).map_err(unreadable)?;
-                Ok(Found::Directory(parent, inode.name, Walk::new(self.clone(), directory, key.as_str())?))
+                let walk = Walk::new(self.clone(), directory, key.as_str())?.within(inode.device);
+                Ok(Found::Directory(parent, inode.name, walk))
             }
             (FileType::Directory, false) => {
                 Err(self.refusal(key.as_str(), "is a directory, not one file: end its location in `/`"))

@@ -4,7 +4,7 @@ use std::ffi::{CStr, CString};
 use std::os::fd::{BorrowedFd, OwnedFd};
 
 use chrono::{DateTime, Utc};
-use rustix::fs::{self, AtFlags, Dir, DirEntry, FileType, Mode, OFlags};
+use rustix::fs::{self, AtFlags, Dev, Dir, DirEntry, FileType, Mode, OFlags};
 use rustix::io::{self, Errno};
 
 use super::{Disk, Result};
@@ -16,6 +16,7 @@ const MAX_DEPTH: usize = 200;
 pub(super) struct Inode {
     pub name: CString,
     pub kind: FileType,
+    pub device: Dev,
     pub bytes: u64,
     pub modified: Option<DateTime<Utc>>,
 }
@@ -25,6 +26,7 @@ pub(super) fn inspect(parent: BorrowedFd<'_>, name: CString) -> io::Result<Optio
         Ok(stat) => Ok(Some(Inode {
             name,
             kind: FileType::from_raw_mode(stat.st_mode),
+            device: stat.st_dev,
             bytes: stat.st_size.try_into().unwrap_or(0),
             modified: DateTime::from_timestamp(stat.st_mtime, stat.st_mtime_nsec.try_into().unwrap_or(0)),
         })),
@@ -68,6 +70,7 @@ pub(super) struct Walk {
     disk: Disk,
     top: Dir,
     below: Vec<Level>,
+    device: Option<Dev>,
     /// The key of the directory being read. Lossy, so it is only ever shown.
     prefix: String,
 }
@@ -81,7 +84,12 @@ struct Level {
 impl Walk {
     pub fn new(disk: Disk, directory: OwnedFd, prefix: &str) -> Result<Self> {
         let top = Dir::new(directory).map_err(|errno| disk.error("read", prefix, errno))?;
-        Ok(Self { disk, top, below: Vec::new(), prefix: prefix.into() })
+        Ok(Self { disk, top, below: Vec::new(), device: None, prefix: prefix.into() })
+    }
+
+    /// Refuses to enter another file system: what is mounted inside a directory is no part of it.
+    pub fn within(self, device: Dev) -> Self {
+        Self { device: Some(device), ..self }
     }
 
     pub fn here(&self) -> Result<BorrowedFd<'_>> {
@@ -116,7 +124,11 @@ impl Walk {
     fn visit(&mut self, name: &CStr) -> Result<Option<Inode>> {
         let unreadable = |errno| self.disk.error("read", &self.key(name), errno);
         match inspect(self.here()?, name.into()).map_err(unreadable)? {
-            Some(inode) if inode.kind == FileType::Directory => {}
+            Some(inode) if inode.kind == FileType::Directory => {
+                if self.device.is_some_and(|device| device != inode.device) {
+                    return Err(self.disk.refusal(&self.key(name), "is another file system: unmount it"));
+                }
+            }
             file => return Ok(file),
         }
         if self.below.len() == MAX_DEPTH {
@@ -130,5 +142,29 @@ impl Walk {
         self.below.push(Level { directory, name: name.into(), parent_prefix: self.prefix.len() });
         self.prefix = self.key(name) + "/";
         Ok(None)
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use offcut_rules::root::Root;
+
+    use super::*;
+
+    /// Mounting needs root, so the walk is told that it started on another device.
+    #[test]
+    fn another_file_system_is_not_entered() {
+        let disk = Disk::new(Root::parse(env!("CARGO_MANIFEST_DIR")).unwrap().into());
+        let walk = |offset| {
+            let directory = disk.open("src/").unwrap().unwrap();
+            let device = fs::fstat(&directory).unwrap().st_dev + offset;
+            let mut walk = Walk::new(disk.clone(), directory, "src/").unwrap().within(device);
+            std::iter::from_fn(|| walk.step())
+                .filter_map(Result::err)
+                .map(|e| e.to_string())
+                .collect::<Vec<_>>()
+        };
+        assert!(walk(0).is_empty());
+        assert!(walk(1).iter().any(|error| error.contains("src/storage is another file system")));
     }
 }
