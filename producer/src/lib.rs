@@ -1,1 +1,4 @@
-//! Offcut's scheduler. Internal to the offcut command.
+//! Which runs are due, and recording and enqueueing them.
+
+pub mod request;
+pub mod scheduler;

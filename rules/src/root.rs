@@ -297,6 +297,12 @@ impl Root {
     }
 }
 
+impl Serialize for Root {
+    fn serialize<S: serde::Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
+        serializer.serialize_str(&self.url)
+    }
+}
+
 fn is_absolute(location: &str) -> bool {
     location.starts_with('/') || split_scheme(location).is_some()
 }

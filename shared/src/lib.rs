@@ -1,1 +1,11 @@
-//! Offcut's catalog, lock, jobs and queue. Internal to the offcut command.
+//! The contract between Offcut's processes: the catalog, the lock, jobs and the queue.
+
+pub mod catalog;
+mod error;
+pub mod lock;
+pub mod place;
+pub mod queue;
+pub mod schedule;
+pub mod text;
+
+pub use error::{Error, Result};

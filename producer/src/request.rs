@@ -1,0 +1,46 @@
+//! Runs that a person or an application asks for.
+
+use offcut_shared::{
+    Error, Result,
+    catalog::{
+        Catalog,
+        environments::Environment,
+        runs::{self, Run},
+        sites,
+    },
+    text,
+};
+use uuid::Uuid;
+
+#[derive(Debug, Default, Clone)]
+pub struct Request {
+    /// The same key gives the same run.
+    pub key: Option<String>,
+    /// Empty for the whole environment.
+    pub sites: Vec<String>,
+    /// Lifts the brake.
+    pub approve: bool,
+}
+
+/// Records the run and its first job. Any scheduler or worker then sends it: `Queue::dispatch` does so at once.
+pub async fn start(
+    catalog: &Catalog,
+    principal: &str,
+    environment: &Environment,
+    request: Request,
+) -> Result<Run> {
+    let Request { key, mut sites, approve } = request;
+    let key = key.unwrap_or_else(|| Uuid::new_v4().to_string());
+    text::check("the idempotency key", &key)?;
+    sites.sort_unstable();
+    sites.dedup();
+    sites::require(catalog, environment, &sites).await?;
+    let run = runs::request(catalog, principal, environment, &key, &sites, approve).await?;
+    if (&run.sites, run.requested_approval) != (&sites, approve) {
+        return Err(Error::Refused(format!(
+            "the key {key:?} already started run {} with other sites or approval: use a new key",
+            run.id
+        )));
+    }
+    Ok(run)
+}

@@ -1,0 +1,53 @@
+//! The scheduler. Any number may run at once, with no leader: a slot's run has one id, and Postgres keeps one.
+
+use std::time::Duration;
+
+use offcut_shared::{
+    Result,
+    catalog::{Catalog, environments, runs},
+    queue::{Queue, repeat},
+};
+use tokio_util::sync::CancellationToken;
+
+/// Schedules go down to seconds.
+const TICK: Duration = Duration::from_millis(250);
+
+/// Environments in one transaction. Their settings cannot change until it ends.
+const BATCH: usize = 500;
+
+/// Schedules and resends until told to stop.
+pub async fn serve(catalog: &Catalog, queue: &Queue, stop: &CancellationToken) {
+    let scheduling = repeat("schedule runs", TICK, || async {
+        if schedule_due(catalog).await? > 0 { queue.dispatch(catalog).await } else { Ok(()) }
+    });
+    tokio::join!(stop.run_until_cancelled(scheduling), queue.tend(catalog, stop));
+}
+
+/// Makes one run for each environment whose slot has come, for the latest slot that it missed. Counts them.
+pub async fn schedule_due(catalog: &Catalog) -> Result<usize> {
+    let mut made = 0;
+    loop {
+        let mut tx = catalog.begin().await?;
+        let (now, due) = environments::take_due(&mut tx, BATCH as i64).await?;
+        if due.is_empty() {
+            tx.commit().await?;
+            return Ok(made);
+        }
+        let (mut slots, mut next_slots) = (Vec::new(), Vec::new());
+        for environment in &due {
+            let schedule = environment.parsed_schedule()?;
+            let latest = schedule.as_ref().and_then(|schedule| schedule.latest(now));
+            slots.extend(latest.max(environment.next_slot).map(|slot| (environment, slot)));
+            next_slots.push((environment.id, schedule.and_then(|schedule| schedule.next_after(now))));
+        }
+        made += runs::schedule(&mut tx, &slots).await?;
+        environments::set_next_slots(&mut tx, &next_slots).await?;
+        tx.commit().await?;
+        for (environment, slot) in slots {
+            tracing::info!(environment = environment.name, "Scheduled the run for {}", slot.format("%FT%TZ"));
+        }
+        if due.len() < BATCH {
+            return Ok(made);
+        }
+    }
+}

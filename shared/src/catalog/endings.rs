@@ -1,0 +1,134 @@
+//! The end of a deletion. Its audit entry and every total are written in the same statement, so each file is
+//! counted once.
+
+use sqlx::PgConnection;
+
+use super::{
+    calls, column,
+    deletions::{self, DeletionState, Pending},
+    environments::Environment,
+    jobs::Job,
+};
+use crate::Result;
+
+#[derive(Debug, Clone)]
+pub struct Ending {
+    pub id: i64,
+    pub state: DeletionState,
+    /// Whether it was in the state `started`. One that was not, and counts nothing, is not logged.
+    pub was_started: bool,
+    pub files: u64,
+    pub bytes: u64,
+    /// Files and bytes that were measured, and of which nobody knows whether they went.
+    pub uncounted: Option<(i64, i64)>,
+    pub note: Option<String>,
+}
+
+impl Ending {
+    /// Ends a deletion with nothing known about its files. One that has lost its record is tried again.
+    pub fn unmeasured(pending: &Pending, note: String) -> Self {
+        Self {
+            id: pending.id,
+            state: if pending.started_at.is_some() {
+                DeletionState::Failed
+            } else {
+                DeletionState::Discarded
+            },
+            was_started: pending.state == DeletionState::Started,
+            files: 0,
+            bytes: 0,
+            uncounted: pending.files.zip(pending.bytes),
+            note: Some(note),
+        }
+    }
+}
+
+/// Whose deletions they are.
+#[derive(Clone, Copy)]
+pub struct Account<'a> {
+    pub environment: &'a Environment,
+    pub principal: &'a str,
+    pub job: &'a Job,
+    /// False if versioning, soft delete or object lock still holds what is deleted.
+    pub frees: bool,
+}
+
+/// The caller has confirmed the job's lease in this transaction.
+pub async fn record(tx: &mut PgConnection, account: Account<'_>, endings: &[Ending]) -> Result<()> {
+    if endings.is_empty() {
+        return Ok(());
+    }
+    sqlx::query(
+        "WITH ended AS (
+             UPDATE deletions d SET state = e.state, note = e.note, files = e.left_files, bytes = e.left_bytes,
+                 files_deleted = d.files_deleted + e.files, bytes_deleted = d.bytes_deleted + e.bytes,
+                 ended_at = coalesce(d.ended_at, clock_timestamp())
+             FROM unnest($1::bigint[], $2::text[], $3::boolean[], $4::bigint[], $5::bigint[], $6::bigint[], $7::bigint[],
+                 $8::text[]) e (id, state, was_started, files, bytes, left_files, left_bytes, note)
+             WHERE d.id = e.id AND d.id = ANY ($1)
+             RETURNING e.*, d.cause, d.reason, d.name,
+                 CASE WHEN starts_with(d.location, $11) THEN substr(d.location, length($11) + 1) ELSE d.location END AS key
+         ), shown AS (
+             SELECT *, CASE WHEN cause IN ('expired_backup', 'unrecorded_file') THEN key ELSE rtrim(key, '/') END AS location
+             FROM ended WHERE was_started OR files > 0
+         ), logged AS (
+             INSERT INTO audit (event, environment_id, environment, principal, detail)
+             SELECT 'LOCATION_DELETED', $9, $10, $12, jsonb_strip_nulls(jsonb_build_object(
+                 'location', location, 'cause', cause, 'reason', reason, 'name', name, 'files', files, 'bytes', bytes,
+                 'complete', state = 'done', 'freed', $15, 'note', note, 'run', $14))
+             FROM shown ORDER BY id
+         ), daily AS (
+             INSERT INTO daily_totals AS t
+             SELECT $9, $10, current_date, cause, sum(files), sum(bytes), CASE WHEN $15 THEN 0 ELSE sum(bytes) END
+             FROM shown GROUP BY cause ORDER BY cause
+             ON CONFLICT (environment_id, day, cause) DO UPDATE SET files = t.files + excluded.files,
+                 bytes = t.bytes + excluded.bytes, bytes_not_freed = t.bytes_not_freed + excluded.bytes_not_freed
+         ), total AS (
+             SELECT sum(files) AS files, sum(bytes) AS bytes, count(*) FILTER (WHERE state = 'done') AS deleted
+             FROM shown HAVING count(*) > 0
+         ), run AS (
+             UPDATE runs SET files_deleted = files_deleted + total.files, bytes_deleted = bytes_deleted + total.bytes
+             FROM total WHERE id = $14
+         )
+         UPDATE jobs j SET files_deleted = files_deleted + total.files, bytes_deleted = bytes_deleted + total.bytes,
+             deleted = j.deleted + total.deleted,
+             locations = (locations || ARRAY(SELECT location FROM shown WHERE state = 'done' ORDER BY id LIMIT $16))[:$16]
+         FROM total WHERE id = $13 AND $14::uuid IS NULL",
+    )
+    .bind(column(endings, |ending| ending.id))
+    .bind(column(endings, |ending| ending.state.to_string()))
+    .bind(column(endings, |ending| ending.was_started))
+    .bind(column(endings, |ending| ending.files as i64))
+    .bind(column(endings, |ending| ending.bytes as i64))
+    .bind(column(endings, |ending| ending.uncounted.map(|left| left.0)))
+    .bind(column(endings, |ending| ending.uncounted.map(|left| left.1)))
+    .bind(column(endings, |ending| ending.note.as_deref()))
+    .bind(account.environment.id)
+    .bind(&account.environment.name)
+    .bind(account.environment.root.url())
+    .bind(account.principal)
+    .bind(account.job.id)
+    .bind(account.job.run_id)
+    .bind(account.frees)
+    .bind(calls::NAMED)
+    .execute(tx)
+    .await?;
+    Ok(())
+}
+
+/// Ends whatever deletions a job still has, because it will not run again.
+pub(super) async fn abandon(
+    tx: &mut PgConnection,
+    environment: &Environment,
+    principal: &str,
+    job: &Job,
+    note: &str,
+) -> Result<()> {
+    let ids = deletions::of_job(tx, job.id, false).await?;
+    for ids in ids.chunks(5000) {
+        let endings =
+            column(&deletions::pending(tx, ids).await?, |pending| Ending::unmeasured(pending, note.into()));
+        record(tx, Account { environment, principal, job, frees: true }, &endings).await?;
+    }
+    Ok(())
+}

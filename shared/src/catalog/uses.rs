@@ -1,0 +1,300 @@
+//! The index of everything that keeps a location, by each of its readings.
+
+use std::{
+    collections::{BTreeSet, HashMap, HashSet},
+    sync::Arc,
+};
+
+use chrono::{DateTime, Utc};
+use offcut_rules::location::{LOCAL_SPACE, Reading};
+use sqlx::PgConnection;
+
+use super::{Catalog, column, environments::Environment, named_enum, tables::TableState};
+use crate::{Result, lock::Exclusive, place::Place};
+
+/// A check stops counting a location's users here. With so many it is kept, whoever they are.
+pub const MAX_USERS: usize = 1000;
+
+/// Locations resolved in one transaction.
+const LINK_PAGE: i64 = 5000;
+
+named_enum! {
+    UseKind {
+        Hold,
+        Backup,
+        Table,
+        /// A source's row that cannot be judged, and so only protects.
+        Row,
+        Reference,
+        Listing,
+        /// `raw/`, `artifacts/` or `_artifacts/`.
+        Area,
+        Root,
+    }
+}
+
+#[derive(Debug, sqlx::FromRow)]
+pub struct Use {
+    pub reading: String,
+    pub owner: i64,
+    pub kind: UseKind,
+    /// As it was written.
+    pub location: String,
+    pub environment_id: i64,
+    pub environment: String,
+    /// A backup's site, a table's name, a hold's reason, or a source's note.
+    pub label: Option<String>,
+    pub table_state: Option<TableState>,
+    pub managed: Option<bool>,
+    /// When a dropped table's, a claim's or a deleted environment's time is up.
+    pub until: Option<DateTime<Utc>>,
+}
+
+/// The caller holds the lock shared.
+pub(super) async fn insert<'a>(
+    tx: &mut PgConnection,
+    environment: i64,
+    kind: UseKind,
+    owners: impl IntoIterator<Item = (i64, &'a Place)>,
+) -> Result<()> {
+    let mut rows = Vec::new();
+    for (owner, place) in owners {
+        let row =
+            |linked| move |reading: &'a Reading| (reading.as_str(), owner, linked, place.location.as_str());
+        rows.extend(place.written().iter().map(row(false)).chain(place.linked().iter().map(row(true))));
+    }
+    sqlx::query(
+        "INSERT INTO uses (environment_id, kind, reading, owner, linked, location)
+         SELECT $1, $2, * FROM unnest($3::text[], $4::bigint[], $5::boolean[], $6::text[])",
+    )
+    .bind(environment)
+    .bind(kind)
+    .bind(column(&rows, |row| row.0))
+    .bind(column(&rows, |row| row.1))
+    .bind(column(&rows, |row| row.2))
+    .bind(column(&rows, |row| row.3))
+    .execute(tx)
+    .await?;
+    Ok(())
+}
+
+/// Index ranges that find whatever overlaps some places: for each reading, all that is or lies inside
+/// it, and each of its ancestors exactly. Neighbours share the probes for their ancestors.
+pub(super) struct Probes<'a> {
+    pub from: Vec<&'a str>,
+    pub to: Vec<String>,
+    /// For each probe, the places that it is made for.
+    pub places: Vec<Vec<usize>>,
+}
+
+impl<'a> Probes<'a> {
+    pub fn new(places: impl IntoIterator<Item = &'a Place>) -> Self {
+        let mut probes = Self { from: Vec::new(), to: Vec::new(), places: Vec::new() };
+        let mut ancestors = HashMap::new();
+        for (at, place) in places.into_iter().enumerate() {
+            for reading in place.readings() {
+                // A reading ends in `/`, and `0` is the next byte.
+                let text = reading.as_str();
+                probes.push(text, format!("{}0", &text[..text.len() - 1])).push(at);
+                for ancestor in reading.ancestors() {
+                    let probe = *ancestors.entry(ancestor).or_insert_with(|| {
+                        probes.push(ancestor, format!("{ancestor}\u{1}"));
+                        probes.from.len() - 1
+                    });
+                    probes.places[probe].push(at);
+                }
+            }
+        }
+        probes
+    }
+
+    fn push(&mut self, from: &'a str, to: String) -> &mut Vec<usize> {
+        self.from.push(from);
+        self.to.push(to);
+        self.places.push_mut(Vec::new())
+    }
+}
+
+macro_rules! select_uses {
+    () => {
+        "SELECT u.reading, u.owner, u.kind, u.location, u.environment_id, e.name AS environment,
+                CASE u.kind
+                    WHEN 'backup' THEN (SELECT s.name FROM backups b JOIN sites s ON s.id = b.site_id WHERE b.id = u.owner)
+                    WHEN 'hold' THEN (SELECT reason FROM holds WHERE id = u.owner)
+                    ELSE coalesce(t.name, u.note)
+                END AS label,
+                t.state AS table_state, t.managed,
+                CASE WHEN u.kind IN ('root', 'area') THEN e.restorable_until ELSE t.purge_after END AS until
+         FROM uses u
+         CROSS JOIN LATERAL (SELECT name, restorable_until FROM environments WHERE id = u.environment_id LIMIT 1) e
+         LEFT JOIN LATERAL (SELECT * FROM tables WHERE u.kind = 'table' AND id = u.owner LIMIT 1) t ON true "
+    };
+}
+
+/// The statement behind every check. A root that shares or surrounds the asker's keeps nothing, and
+/// neither does an external table or a deleted environment once its undo period is over.
+pub const OVERLAPPING: &str = concat!(
+    "SELECT p.probe, found.* FROM unnest($1::text[], $2::text[], $3::bigint[]) WITH ORDINALITY p (low, high, own, probe),
+     LATERAL (",
+    select_uses!(),
+    "WHERE u.reading >= p.low AND u.reading < p.high AND u.owner <> p.own
+           AND (u.kind <> 'root' OR u.reading <> ALL ($4))
+           AND (u.kind NOT IN ('root', 'listing') OR u.environment_id <> $5)
+           AND (u.kind <> 'area' OR u.environment_id <> $5 OR $6)
+           AND (u.kind NOT IN ('root', 'area') OR u.environment_id = $5 OR (e.restorable_until <= $7) IS NOT TRUE)
+           AND (NOT t.managed AND t.purge_after <= $7) IS NOT TRUE
+         LIMIT $8) found"
+);
+
+/// Who is asking what is in use.
+#[derive(Clone, Copy)]
+pub struct Asker<'a> {
+    pub environment: &'a Environment,
+    pub root: &'a Place,
+    pub as_of: DateTime<Utc>,
+    /// Whether the environment's own `raw/`, `artifacts/` and `_artifacts/` count.
+    pub own_areas: bool,
+}
+
+fn root_and_ancestors(root: &Place) -> Vec<&str> {
+    root.readings().flat_map(|reading| reading.ancestors().chain([reading.as_str()])).collect()
+}
+
+/// For each place, what overlaps it, apart from the record given beside it.
+pub async fn overlapping(
+    connection: &mut PgConnection,
+    asker: Asker<'_>,
+    places: &[(&Place, Option<i64>)],
+) -> Result<Vec<Vec<Arc<Use>>>> {
+    #[derive(sqlx::FromRow)]
+    struct Found {
+        probe: i64,
+        #[sqlx(flatten)]
+        user: Use,
+    }
+    let probes = Probes::new(places.iter().map(|(place, _)| *place));
+    let own = column(
+        &probes.places,
+        |made_for| if let [only] = made_for[..] { places[only].1.unwrap_or(0) } else { 0 },
+    );
+    let found: Vec<Found> = sqlx::query_as(OVERLAPPING)
+        .bind(&probes.from)
+        .bind(&probes.to)
+        .bind(own)
+        .bind(root_and_ancestors(asker.root))
+        .bind(asker.environment.id)
+        .bind(asker.own_areas)
+        .bind(asker.as_of)
+        .bind(MAX_USERS as i64 + 1)
+        .fetch_all(connection)
+        .await?;
+    let mut users = vec![Vec::new(); places.len()];
+    for Found { probe, user } in found {
+        let user = Arc::new(user);
+        for &at in probes.places[probe as usize - 1].iter().filter(|&&at| places[at].1 != Some(user.owner)) {
+            users[at].push(Arc::clone(&user));
+        }
+    }
+    for users in &mut users {
+        users.sort_by_key(|user| (user.kind, user.owner));
+    }
+    Ok(users)
+}
+
+pub(super) async fn holds_in(connection: &mut PgConnection, space: &str, after: i64) -> Result<Vec<Use>> {
+    let query = concat!(
+        select_uses!(),
+        "WHERE u.kind = 'hold' AND u.reading >= $1 || '/' AND u.reading < $1 || '0' AND u.owner > $2"
+    );
+    Ok(sqlx::query_as(query).bind(space).bind(after).fetch_all(connection).await?)
+}
+
+/// Which files no record of any environment accounts for. It only counts: it does not decide a deletion.
+pub async fn unaccounted(catalog: &Catalog, root: &Place, files: &[Vec<Reading>]) -> Result<Vec<bool>> {
+    fn around(file: &[Reading]) -> impl Iterator<Item = &str> {
+        file.iter().flat_map(|reading| reading.ancestors().chain([reading.as_str()]))
+    }
+    let asked: BTreeSet<&str> = files.iter().flat_map(|file| around(file)).collect();
+    let free: Vec<String> = sqlx::query_scalar(
+        "SELECT asked FROM unnest($1::text[]) asked LEFT JOIN LATERAL (
+             SELECT true AS used FROM uses
+             WHERE reading = asked AND kind <> 'hold' AND (kind <> 'root' OR reading <> ALL ($2)) LIMIT 1) u ON true
+         WHERE used IS NULL",
+    )
+    .bind(Vec::from_iter(asked))
+    .bind(root_and_ancestors(root))
+    .fetch_all(catalog.pool())
+    .await?;
+    let free: HashSet<&str> = free.iter().map(String::as_str).collect();
+    Ok(files.iter().map(|file| around(file).all(|reading| free.contains(reading))).collect())
+}
+
+/// Whether the whole catalog holds any table or reference.
+pub async fn knows_any_table(catalog: &Catalog) -> Result<bool> {
+    let query = "SELECT EXISTS (SELECT FROM tables) OR EXISTS (SELECT FROM uses WHERE kind = 'reference')";
+    Ok(sqlx::query_scalar(query).fetch_one(catalog.pool()).await?)
+}
+
+/// Resolves the links of every location on local disk again.
+pub async fn resolve_links(catalog: &Catalog) -> Result<()> {
+    let mut after = 0_i64;
+    loop {
+        let rows: Vec<(i64, String, Option<String>)> = sqlx::query_as(
+            "SELECT owner, location, CASE WHEN linked THEN reading END FROM uses
+             WHERE owner > $1 AND starts_with(reading, $2) AND owner <= (
+                 SELECT max(owner) FROM (
+                     SELECT owner FROM uses WHERE owner > $1 AND starts_with(reading, $2) ORDER BY owner LIMIT $3) page)",
+        )
+        .bind(after)
+        .bind(LOCAL_SPACE)
+        .bind(LINK_PAGE)
+        .fetch_all(catalog.pool())
+        .await?;
+        let Some(last) = rows.iter().map(|row| row.0).max() else { return Ok(()) };
+        after = last;
+        let mut stored: HashMap<(i64, String), BTreeSet<String>> = HashMap::new();
+        for (owner, location, linked) in rows {
+            stored.entry((owner, location)).or_default().extend(linked);
+        }
+        let places = Place::all(stored.keys().map(|(_, location)| location.clone()).collect()).await?;
+        let changed: Vec<_> = (stored.iter().zip(places))
+            .filter(|((_, was), place)| {
+                !place.linked().iter().map(Reading::as_str).eq(was.iter().map(String::as_str))
+            })
+            .map(|(((owner, _), _), place)| (*owner, place))
+            .collect();
+        if !changed.is_empty() {
+            relink(catalog, &changed).await?;
+        }
+    }
+}
+
+async fn relink(catalog: &Catalog, changed: &[(i64, Place)]) -> Result<()> {
+    // Exclusive, so that a record which is being removed cannot leave a new reading behind.
+    let mut lock = Exclusive::take(catalog, &changed[0].1).await?;
+    sqlx::query(
+        "DELETE FROM uses u USING unnest($1::bigint[], $2::text[]) c (owner, location)
+         WHERE u.linked AND u.owner = c.owner AND u.location = c.location",
+    )
+    .bind(column(changed, |(owner, _)| *owner))
+    .bind(column(changed, |(_, place)| place.location.as_str()))
+    .execute(lock.connection())
+    .await?;
+    let rows: Vec<_> = changed
+        .iter()
+        .flat_map(|(owner, place)| place.linked().iter().map(move |r| (*owner, place, r)))
+        .collect();
+
+    sqlx::query(
+        "INSERT INTO uses (reading, owner, environment_id, kind, linked, location, note)
+         SELECT c.reading, c.owner, u.environment_id, u.kind, true, c.location, u.note
+         FROM unnest($1::bigint[], $2::text[], $3::text[]) c (owner, location, reading), LATERAL (
+             SELECT * FROM uses WHERE owner = c.owner AND location = c.location AND NOT linked LIMIT 1) u",
+    )
+    .bind(column(&rows, |row| row.0))
+    .bind(column(&rows, |row| row.1.location.as_str()))
+    .bind(column(&rows, |row| row.2.as_str()))
+    .execute(lock.connection())
+    .await?;
+    lock.commit().await
+}
