@@ -108,7 +108,11 @@ impl FromStr for Span {
             if digits.is_empty() {
                 return Err(malformed());
             }
-            let count = u64::from(digits.parse::<u32>().map_err(|_| SpanError::TooLong)?);
+            let count: u64 = digits
+                .parse()
+                .ok()
+                .filter(|count| *count <= MAX_YEARS * 366 * DAY)
+                .ok_or(SpanError::TooLong)?;
             match unit {
                 "s" | "sec" | "secs" | "second" | "seconds" => seconds += count,
                 "min" | "mins" | "minute" | "minutes" => seconds += count * 60,
@@ -182,6 +186,8 @@ mod tests {
             ("1y 6mo", "18mo"),
             ("300s", "5min"),
             ("0d", "0s"),
+            ("2000000h 1s", "7200000001s"),
+            ("7200000001s", "7200000001s"),
         ] {
             assert_eq!(text.parse::<Span>().unwrap().to_string(), canonical);
         }

@@ -71,7 +71,10 @@ impl Schedule {
 
     /// The last slot that is not after `time`.
     pub fn latest(&self, time: DateTime<Utc>) -> Option<DateTime<Utc>> {
-        let wall = self.wall_clock(time)? + TimeDelta::seconds(1);
+        let wall = self.wall_clock(time)?;
+        // In a repeated hour, slots that are later on the clock have fired already.
+        let instants = self.zone.from_local_datetime(&wall.naive_utc());
+        let wall = wall + (instants.latest()? - instants.earliest()?) + TimeDelta::seconds(1);
         let last = |cron: &cron::Schedule| self.instants(cron.after(&wall).rev()).find(|slot| *slot <= time);
         self.alternatives.iter().filter_map(last).max()
     }
@@ -149,6 +152,13 @@ mod tests {
         let york = Tz::America__New_York;
         assert_eq!(slots("30 2 * * *", york, "2026-03-07T12:00:00Z", 2), ["Sun 08 07:00", "Mon 09 06:30"]);
         assert_eq!(slots("30 1 * * *", york, "2026-10-31T12:00:00Z", 2), ["Sun 01 05:30", "Mon 02 06:30"]);
+    }
+
+    #[test]
+    fn the_latest_slot_does_not_go_back_in_a_repeated_hour() {
+        let schedule = Schedule::parse("45 1 * * *", Tz::America__New_York).unwrap();
+        let latest = schedule.latest("2026-11-01T06:10:00Z".parse().unwrap()).unwrap();
+        assert_eq!(latest.to_string(), "2026-11-01 05:45:00 UTC");
     }
 
     #[test]
