@@ -4,7 +4,11 @@ use std::time::Duration;
 
 use offcut_shared::{
     Result,
-    catalog::{Catalog, environments, runs},
+    catalog::{
+        Catalog, environments,
+        heartbeats::{self, Service},
+        runs,
+    },
     queue::{Queue, repeat},
 };
 use tokio_util::sync::CancellationToken;
@@ -20,7 +24,8 @@ pub async fn serve(catalog: &Catalog, queue: &Queue, stop: &CancellationToken) {
     let scheduling = repeat("schedule runs", TICK, || async {
         if schedule_due(catalog).await? > 0 { queue.dispatch(catalog).await } else { Ok(()) }
     });
-    tokio::join!(stop.run_until_cancelled(scheduling), queue.tend(catalog, stop));
+    let beating = heartbeats::beat(catalog, Service::Scheduler, stop);
+    tokio::join!(stop.run_until_cancelled(scheduling), queue.tend(catalog, stop), beating);
 }
 
 /// Makes one run for each environment whose slot has come, for the latest slot that it missed. Counts them.

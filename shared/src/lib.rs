@@ -3,6 +3,7 @@
 pub mod catalog;
 mod error;
 pub mod lock;
+pub mod metrics;
 pub mod place;
 pub mod queue;
 pub mod schedule;

@@ -12,6 +12,7 @@ use sqlx::PgConnection;
 use crate::{
     Result,
     catalog::{Catalog, Transaction},
+    metrics::{LOCK_HELD, LOCK_WAIT, Stopwatch},
     place::Place,
 };
 
@@ -44,11 +45,15 @@ pub(crate) async fn shared(tx: &mut PgConnection, places: &[Place]) -> Result<()
 }
 
 /// A transaction that holds the lock exclusive. Only [`Exclusive::take`] makes one.
-pub struct Exclusive(Transaction);
+pub struct Exclusive {
+    tx: Transaction,
+    _held: Stopwatch,
+}
 
 impl Exclusive {
     pub async fn take(catalog: &Catalog, root: &Place) -> Result<Self> {
         let keys = keys([root]);
+        let _waiting = Stopwatch::start(&LOCK_WAIT);
         loop {
             let mut tx = catalog.begin().await?;
             let timeout = "SELECT set_config('lock_timeout', $1, true)";
@@ -57,7 +62,7 @@ impl Exclusive {
             match sqlx::query(lock).bind(CLASS).bind(&keys).execute(&mut *tx).await {
                 Ok(_) => {
                     sqlx::query(timeout).bind("0").execute(&mut *tx).await?;
-                    return Ok(Self(tx));
+                    return Ok(Self { tx, _held: Stopwatch::start(&LOCK_HELD) });
                 }
                 Err(sqlx::Error::Database(error)) if error.code().as_deref() == Some(LOCK_NOT_AVAILABLE) => {
                     tx.rollback().await?;
@@ -69,10 +74,10 @@ impl Exclusive {
     }
 
     pub fn connection(&mut self) -> &mut PgConnection {
-        &mut self.0
+        &mut self.tx
     }
 
     pub async fn commit(self) -> Result<()> {
-        Ok(self.0.commit().await?)
+        Ok(self.tx.commit().await?)
     }
 }

@@ -187,6 +187,7 @@ impl Lease {
     pub async fn retry(&self, error: &Error) -> Result<Duration> {
         let backoff =
             self.catalog.lease() / 30 * 2_u32.pow(self.job.attempts.clamp(1, MAX_ATTEMPTS) as u32 - 1);
+        crate::metrics::RETRIES.inc();
         self.hand_back(backoff, Some(error.to_string())).await.map(|()| backoff)
     }
 

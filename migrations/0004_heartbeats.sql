@@ -1,0 +1,11 @@
+-- One row for each running scheduler and worker.
+CREATE TABLE offcut.heartbeats (
+    id uuid PRIMARY KEY,
+    role text NOT NULL CHECK (role IN ('scheduler', 'worker')),
+    alive_until timestamptz NOT NULL
+);
+
+-- Every scrape of the metrics asks for each environment's last success, and each site's newest backup.
+CREATE INDEX ON offcut.runs (environment_id, number) WHERE state = 'succeeded' AND sites = '{}';
+DROP INDEX offcut.backups_site_id_idx;
+CREATE INDEX ON offcut.backups (site_id, taken_at);
