@@ -9,3 +9,6 @@ CREATE TABLE offcut.heartbeats (
 CREATE INDEX ON offcut.runs (environment_id, number) WHERE state = 'succeeded' AND sites = '{}';
 DROP INDEX offcut.backups_site_id_idx;
 CREATE INDEX ON offcut.backups (site_id, taken_at);
+
+-- Bytes deleted under the root on the scan's day, before it. The rest of that day's came after the scan.
+ALTER TABLE offcut.scans ADD COLUMN bytes_deleted_earlier bigint NOT NULL DEFAULT 0;
