@@ -10,6 +10,7 @@ use super::{
     stamp::{self, Moment, Precision, Stamp},
     suffix,
 };
+use crate::root::MAX_LOCATION_BYTES;
 
 /// A file or a dated directory. The parts and checksums of one archive each have an entry, with the same
 /// series and time, so that retention gives them one verdict.
@@ -91,7 +92,12 @@ impl Listing {
     }
 
     fn place(&mut self, key: &str, file: ListedBackup) -> Result<(), Undated> {
-        let stamps = stamp::find(key, self.zone)?;
+        let stamps = stamp::find(key, self.zone).or_else(|too_long| {
+            // It goes with a dated directory above it, so it must be counted there and not called kept.
+            let start = &key[..key.floor_char_boundary(MAX_LOCATION_BYTES)];
+            let stamps = stamp::find(start.trim_end_matches(|c| c != '/'), self.zone)?;
+            if stamps.is_empty() { Err(too_long) } else { Ok(stamps) }
+        })?;
         let (backup, own, _) = stamp::split_at_directory(key, &stamps);
         if backup != key {
             let time_from = self.time_from;

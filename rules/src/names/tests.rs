@@ -112,6 +112,15 @@ fn an_encrypted_archive_or_a_shared_checksum_is_its_own_series() {
 }
 
 #[test]
+fn an_overlong_name_is_counted_with_its_dated_directory() {
+    let long = "é".repeat(1100);
+    let keys = ["db-2026-03-04/a".into(), format!("db-2026-03-04/x{long}"), format!("db/2026-03-04{long}")];
+    let Found { backups, undated } = list(TimeFrom::Name, &keys);
+    assert_eq!(backups.iter().map(|backup| backup.files).collect::<Vec<_>>(), [2]);
+    assert_eq!(undated, [UndatedKey { key: keys[2].clone(), bytes: 10, reason: Undated::TooLong }]);
+}
+
+#[test]
 fn a_dated_directory_is_one_backup() {
     let keys = [
         "2026-03-01/",
