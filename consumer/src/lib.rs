@@ -1,5 +1,13 @@
 //! Offcut's worker, planner, deleter and storage. Internal to the offcut command.
 
+mod check;
 pub mod deleter;
 pub mod import;
+mod jobs;
+pub mod leftovers;
+pub mod planner;
+pub mod scope;
+pub mod settings;
 pub mod storage;
+pub mod why;
+pub mod worker;

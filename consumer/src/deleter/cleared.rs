@@ -7,7 +7,6 @@ use crate::storage::Target;
 pub struct Cleared(Vec<Target>);
 
 impl Cleared {
-    #[allow(dead_code)]
     pub(super) fn new(targets: Vec<Target>) -> Self {
         Self(targets)
     }

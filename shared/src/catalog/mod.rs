@@ -13,6 +13,7 @@ pub mod history;
 pub mod holds;
 pub mod jobs;
 pub mod leases;
+pub mod links;
 pub mod paging;
 pub mod policies;
 pub mod positions;
@@ -28,7 +29,7 @@ pub mod tables;
 pub mod upkeep;
 pub mod uses;
 
-use std::{str::FromStr, time::Duration};
+use std::{str::FromStr, sync::Arc, time::Duration};
 
 use chrono::{DateTime, Utc};
 use sqlx::{
@@ -36,6 +37,8 @@ use sqlx::{
     pool::PoolConnection,
     postgres::{PgConnectOptions, PgPoolOptions},
 };
+
+use tokio::sync::Mutex;
 
 use crate::{Error, Result, text};
 
@@ -50,6 +53,8 @@ const MIN_IDLE_TIMEOUT: Duration = Duration::from_secs(10);
 pub struct Catalog {
     pool: PgPool,
     lease: Duration,
+    /// When this process last began a pass over the links on local disk that it finished.
+    links_resolved: Arc<Mutex<Option<DateTime<Utc>>>>,
 }
 
 impl Catalog {
@@ -76,7 +81,7 @@ impl Catalog {
                 Box::pin(async move { query.execute(connection).await.map(drop) })
             })
             .connect_lazy_with(options);
-        Ok(Self { pool, lease })
+        Ok(Self { pool, lease, links_resolved: Arc::default() })
     }
 
     pub fn pool(&self) -> &PgPool {

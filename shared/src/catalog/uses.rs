@@ -6,17 +6,14 @@ use std::{
 };
 
 use chrono::{DateTime, Utc};
-use offcut_rules::location::{LOCAL_SPACE, Reading};
+use offcut_rules::location::Reading;
 use sqlx::PgConnection;
 
 use super::{Catalog, column, environments::Environment, named_enum, tables::TableState};
-use crate::{Result, lock::Exclusive, place::Place};
+use crate::{Result, place::Place};
 
 /// A check stops counting a location's users here. With so many it is kept, whoever they are.
 pub const MAX_USERS: usize = 1000;
-
-/// Locations resolved in one transaction.
-const LINK_PAGE: i64 = 5000;
 
 named_enum! {
     UseKind {
@@ -233,68 +230,4 @@ pub async fn unaccounted(catalog: &Catalog, root: &Place, files: &[Vec<Reading>]
 pub async fn knows_any_table(catalog: &Catalog) -> Result<bool> {
     let query = "SELECT EXISTS (SELECT FROM tables) OR EXISTS (SELECT FROM uses WHERE kind = 'reference')";
     Ok(sqlx::query_scalar(query).fetch_one(catalog.pool()).await?)
-}
-
-/// Resolves the links of every location on local disk again.
-pub async fn resolve_links(catalog: &Catalog) -> Result<()> {
-    let mut after = 0_i64;
-    loop {
-        let rows: Vec<(i64, String, Option<String>)> = sqlx::query_as(
-            "SELECT owner, location, CASE WHEN linked THEN reading END FROM uses
-             WHERE owner > $1 AND starts_with(reading, $2) AND owner <= (
-                 SELECT max(owner) FROM (
-                     SELECT owner FROM uses WHERE owner > $1 AND starts_with(reading, $2) ORDER BY owner LIMIT $3) page)",
-        )
-        .bind(after)
-        .bind(LOCAL_SPACE)
-        .bind(LINK_PAGE)
-        .fetch_all(catalog.pool())
-        .await?;
-        let Some(last) = rows.iter().map(|row| row.0).max() else { return Ok(()) };
-        after = last;
-        let mut stored: HashMap<(i64, String), BTreeSet<String>> = HashMap::new();
-        for (owner, location, linked) in rows {
-            stored.entry((owner, location)).or_default().extend(linked);
-        }
-        let places = Place::all(stored.keys().map(|(_, location)| location.clone()).collect()).await?;
-        let changed: Vec<_> = (stored.iter().zip(places))
-            .filter(|((_, was), place)| {
-                !place.linked().iter().map(Reading::as_str).eq(was.iter().map(String::as_str))
-            })
-            .map(|(((owner, _), _), place)| (*owner, place))
-            .collect();
-        if !changed.is_empty() {
-            relink(catalog, &changed).await?;
-        }
-    }
-}
-
-async fn relink(catalog: &Catalog, changed: &[(i64, Place)]) -> Result<()> {
-    // Exclusive, so that a record which is being removed cannot leave a new reading behind.
-    let mut lock = Exclusive::take(catalog, &changed[0].1).await?;
-    sqlx::query(
-        "DELETE FROM uses u USING unnest($1::bigint[], $2::text[]) c (owner, location)
-         WHERE u.linked AND u.owner = c.owner AND u.location = c.location",
-    )
-    .bind(column(changed, |(owner, _)| *owner))
-    .bind(column(changed, |(_, place)| place.location.as_str()))
-    .execute(lock.connection())
-    .await?;
-    let rows: Vec<_> = changed
-        .iter()
-        .flat_map(|(owner, place)| place.linked().iter().map(move |r| (*owner, place, r)))
-        .collect();
-
-    sqlx::query(
-        "INSERT INTO uses (reading, owner, environment_id, kind, linked, location, note)
-         SELECT c.reading, c.owner, u.environment_id, u.kind, true, c.location, u.note
-         FROM unnest($1::bigint[], $2::text[], $3::text[]) c (owner, location, reading), LATERAL (
-             SELECT * FROM uses WHERE owner = c.owner AND location = c.location AND NOT linked LIMIT 1) u",
-    )
-    .bind(column(&rows, |row| row.0))
-    .bind(column(&rows, |row| row.1.location.as_str()))
-    .bind(column(&rows, |row| row.2.as_str()))
-    .execute(lock.connection())
-    .await?;
-    lock.commit().await
 }

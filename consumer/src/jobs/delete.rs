@@ -1,0 +1,71 @@
+//! The file delete: hands a job's nominations to the deleter, a batch at a time.
+
+use offcut_shared::{
+    Error, Result,
+    catalog::{
+        Catalog, calls,
+        deletions::{self, DeletionState},
+        environments::Environment,
+        jobs::Work,
+        leases::Lease,
+        progress::Findings,
+        runs::Run,
+    },
+};
+
+use crate::{
+    deleter::{BATCH, Batch, Deleter, Fate},
+    scope::Scope,
+};
+
+pub(super) async fn delete(scope: &Scope, lease: &Lease, run: &Run) -> Result<()> {
+    let frees = run.not_freed_because.is_none();
+    let deleter = Deleter { scope, lease, principal: &run.principal, frees, time_limit: None };
+    let tangled = matches!(lease.job.work, Work::DeleteTangled);
+    let ids = deletions::of_job(&mut *scope.catalog.connection().await?, lease.job.id, tangled).await?;
+    let mut setback = None;
+    for ids in ids.chunks(BATCH) {
+        if !lease.is_held() {
+            return Err(Error::Interrupted);
+        }
+        let pending = deletions::pending(&mut *scope.catalog.connection().await?, ids).await?;
+        for attempt in deleter.carry_out(Batch::measure(scope, pending).await?).await? {
+            match attempt.fate {
+                Some(Fate::Halted(halt)) => {
+                    return super::finish(lease.begin().await?, lease, &Findings::default(), Some(halt))
+                        .await;
+                }
+                Some(Fate::Failed(error)) if attempt.postponed => setback = Some(error),
+                _ => {}
+            }
+        }
+    }
+    match setback {
+        Some(error) => Err(error),
+        None => super::finish(lease.begin().await?, lease, &Findings::default(), None).await,
+    }
+}
+
+/// Finishes what a call had started when its process died, and writes its event.
+pub(super) async fn adopt(catalog: &Catalog, lease: &Lease, environment: Environment) -> Result<()> {
+    let Work::Call(call) = &lease.job.work else { return Err(Error::Failed("the job has no run".into())) };
+    let mut connection = catalog.connection().await?;
+    let ids = deletions::of_job(&mut connection, lease.job.id, false).await?;
+    let mut started = deletions::pending(&mut connection, &ids).await?;
+    drop(connection);
+    started.retain(|pending| pending.state == DeletionState::Started);
+    if !started.is_empty() {
+        let scope = Scope::open(catalog, environment, call.as_of).await?;
+        scope.refresh().await?;
+        let frees = scope.store.retention().await.is_none();
+        let deleter = Deleter { scope: &scope, lease, principal: &call.principal, frees, time_limit: None };
+        deleter.carry_out(Batch::measure(&scope, started).await?).await?;
+    }
+    calls::finish(
+        lease,
+        call,
+        false,
+        Some("the call's process stopped, and another finished what it had started".into()),
+    )
+    .await
+}

@@ -1,0 +1,131 @@
+//! One attempt at a job: doing it, and deciding what follows if that fails.
+
+mod delete;
+mod plan;
+mod scan;
+mod sweep;
+
+use std::{panic::AssertUnwindSafe, time::Duration};
+
+use futures::FutureExt;
+use offcut_shared::{
+    Error, Result,
+    catalog::{
+        Catalog, Transaction, calls,
+        jobs::Work,
+        leases::{Lease, MAX_ATTEMPTS},
+        progress::{self, Findings, Standing},
+        runs::{self, Run},
+        schema,
+    },
+};
+use tracing::{Instrument, field};
+
+use crate::scope::Scope;
+
+/// How long a process that is told to stop waits for the answers to delete requests that it has sent.
+pub const DRAIN: Duration = Duration::from_secs(10);
+
+/// Takes the job as far as it will go. Whatever happens, its lease sees that someone goes on with it.
+pub async fn attempt(catalog: &Catalog, lease: Lease) {
+    let job = &lease.job;
+    let run = job.run_id.map(field::display);
+    let span =
+        tracing::warn_span!("job", kind = job.work.kind(), id = %job.id, run, environment = field::Empty);
+    let attempt = async {
+        let drain = if matches!(job.work, Work::Delete | Work::DeleteTangled | Work::Call(_)) {
+            DRAIN
+        } else {
+            Duration::ZERO
+        };
+        let working = AssertUnwindSafe(work(catalog, &lease)).catch_unwind();
+        let working =
+            working.map(|result| result.unwrap_or(Err(Error::Unavailable("the job panicked".into()))));
+        let Err(error) = until_stopped(&lease, drain, working).await else { return };
+        if let Err(trouble) = recover(catalog, &lease, &error).await {
+            tracing::warn!("The job failed ({error}), and goes on when its lease ends ({trouble})");
+        }
+    };
+    attempt.instrument(span).await;
+}
+
+/// Does `work` while the lease lasts, and for at most `drain` after the process is told to stop.
+pub async fn until_stopped<T>(
+    lease: &Lease,
+    drain: Duration,
+    work: impl Future<Output = Result<T>>,
+) -> Result<T> {
+    tokio::select! {
+        result = lease.during(work) => result,
+        () = lease.stop().cancelled().then(|()| tokio::time::sleep(drain)) => Err(Error::Interrupted),
+    }
+}
+
+async fn work(catalog: &Catalog, lease: &Lease) -> Result<()> {
+    let job = &lease.job;
+    if job.attempts > MAX_ATTEMPTS {
+        return Err(Error::Failed("its workers stopped answering each time".into()));
+    }
+    let standing = Standing::of(&mut *catalog.connection().await?, job).await?;
+    tracing::Span::current().record("environment", standing.environment.name.as_str());
+    let Some(run) = job.run_id else { return delete::adopt(catalog, lease, standing.environment).await };
+    let run = runs::get(catalog, run).await?;
+    let halt = standing.halt();
+    // In report mode a scheduled run still plans and scans.
+    let only_looks =
+        matches!(job.work, Work::Plan | Work::Scan) && run.slot.is_some() && run.state.is_active();
+    if halt.is_some() && !only_looks {
+        return finish(lease.begin().await?, lease, &Findings::default(), halt).await;
+    }
+    let mut scope = Scope::open(catalog, standing.environment, run.as_of).await?;
+    (scope.discreet, scope.asked_at) = (true, Some(job.turn));
+    match &job.work {
+        Work::Plan => plan::plan(&scope, lease, &run, halt.is_some()).await,
+        Work::SweepSites { ids } => sweep::sites(&scope, lease, ids).await,
+        Work::SweepTables { ids } => sweep::tables(&scope, lease, ids).await,
+        Work::Scan => scan::scan(&scope, lease).await,
+        Work::Delete | Work::DeleteTangled | Work::Call(_) => delete::delete(&scope, lease, &run).await,
+    }
+}
+
+async fn finish(tx: Transaction, lease: &Lease, findings: &Findings, halt: Option<&str>) -> Result<()> {
+    if let Some(run) = progress::finish(tx, &lease.job, findings, halt).await? {
+        let Run { state, records_deleted: records, files_deleted: files, bytes_deleted: bytes, .. } = run;
+        tracing::info!(records, files, bytes, "The run ended: {state}");
+    }
+    Ok(())
+}
+
+fn log(findings: &Findings) {
+    findings.warnings.iter().for_each(|warning| tracing::warn!(target: "findings", "{warning}"));
+    findings.failures.iter().for_each(|failure| tracing::error!(target: "findings", "{failure}"));
+}
+
+async fn recover(catalog: &Catalog, lease: &Lease, error: &Error) -> Result<()> {
+    if matches!(error, Error::Interrupted) {
+        return lease.release().await;
+    }
+    if schema::require_current(&mut *catalog.connection().await?).await.is_err() {
+        tracing::error!("{error}");
+        return lease.release().await;
+    }
+    if error.is_transient() && !lease.is_last_attempt() {
+        let backoff = lease.retry(error).await?;
+        tracing::warn!("Attempt {} failed, and the next is in {backoff:.1?}: {error}", lease.job.attempts);
+        return Ok(());
+    }
+    let failure = format!("a {} job failed: {error}", lease.job.work.kind());
+    tracing::error!("{failure}");
+    match &lease.job.work {
+        Work::Call(call) => calls::finish(lease, call, false, Some(error.to_string())).await,
+        _ => {
+            finish(
+                lease.begin().await?,
+                lease,
+                &Findings { failures: vec![failure], ..Findings::default() },
+                None,
+            )
+            .await
+        }
+    }
+}

@@ -1,0 +1,235 @@
+//! A deleting call: nominates the leftovers that it finds, and hands them to the deleter.
+
+use std::collections::HashMap;
+
+use offcut_rules::root::Key;
+use offcut_shared::{
+    Error, Result,
+    catalog::{
+        Catalog,
+        calls::{self, Call},
+        deletions::{self, Cause, DeletionState, Nomination, Pending},
+        environments::Environment,
+        leases::{Lease, Wanted},
+        positions, uses,
+    },
+};
+use serde_json::Map;
+use tokio_util::sync::CancellationToken;
+
+use super::{Candidates, Leftover, Leftovers, Pace, Query, Search, examine};
+use crate::{
+    deleter::{Attempt, Batch, Deleter, Fate, TimeLimit},
+    jobs,
+    scope::Scope,
+};
+
+#[derive(Debug, Default, Clone)]
+pub struct Consent {
+    /// Goes on even though the whole catalog holds no table and no reference.
+    pub allow_empty_catalog: bool,
+    /// Deletes nothing but these locations, which a person was shown.
+    pub shown: Option<Vec<String>>,
+}
+
+/// Deletes leftovers. Unless it is refused at the outset, it writes one audit event however it ends.
+pub async fn delete(
+    catalog: &Catalog,
+    principal: &str,
+    environment: &Environment,
+    query: Query,
+    consent: Consent,
+    stop: &CancellationToken,
+) -> Result<Leftovers> {
+    query.check()?;
+    environment.refuse_if_paused()?;
+    while let Some(lapsed) =
+        Lease::take(catalog, Wanted::LapsedCall { environment: environment.id }, stop).await?
+    {
+        jobs::attempt(catalog, lapsed).await;
+        if stop.is_cancelled() {
+            return Err(Error::Interrupted);
+        }
+    }
+    let pace = Pace::new(query.time_limit);
+    let opened = stop.run_until_cancelled(open(catalog, environment, &query, consent)).await;
+    let opened = match opened.unwrap_or(Err(Error::Interrupted)) {
+        Err(refusal @ (Error::Invalid(_) | Error::Refused(_))) => return Err(refusal),
+        opened => opened,
+    };
+    let mut detail = Map::new();
+    detail.insert("environment".into(), environment.name.clone().into());
+    detail.insert("older_than_days".into(), query.older_than_days.into());
+    let event = match &query.search {
+        Search::Orphans => "ORPHANED_LOCATIONS_DELETED",
+        Search::Unrecorded { prefix } => {
+            detail.insert("prefix".into(), prefix.clone().into());
+            "UNRECORDED_FILES_DELETED"
+        }
+    };
+    let call = Call { principal: principal.into(), as_of: catalog.now().await?, event: event.into(), detail };
+    let lease = calls::begin(catalog, environment, call.clone(), stop).await?;
+    let mut leftovers = Leftovers::new(environment, &query);
+    let working = async {
+        let (scope, candidates) = opened?;
+        leftovers.not_freed_because = scope.store.retention().await;
+        let frees = leftovers.not_freed_because.is_none();
+        let deleter = Deleter { scope: &scope, lease: &lease, principal, frees, time_limit: None };
+        sweep(deleter, &query, candidates, pace, &mut leftovers).await
+    };
+    let result = jobs::until_stopped(&lease, jobs::DRAIN, working).await;
+    calls::finish(&lease, &call, leftovers.complete, result.as_ref().err().map(Error::to_string)).await?;
+    leftovers.locations.sort_by(|a, b| a.location.cmp(&b.location));
+    result.map(|()| leftovers)
+}
+
+fn position_key(query: &Query) -> String {
+    format!("orphans/{}", query.older_than_days)
+}
+
+async fn open(
+    catalog: &Catalog,
+    environment: &Environment,
+    query: &Query,
+    consent: Consent,
+) -> Result<(Scope, Candidates)> {
+    let scope = query.open(catalog, environment).await?;
+    let orphans = query.search == Search::Orphans;
+    if orphans && !consent.allow_empty_catalog && !uses::knows_any_table(catalog).await? {
+        return Err(Error::Refused(
+            "the catalog holds no table and no reference, so every directory looks orphaned: register the live \
+             tables first, or pass --allow-empty-catalog (allow_empty_catalog) if there are none"
+                .into(),
+        ));
+    }
+    let candidates = match consent.shown {
+        Some(shown) => {
+            let keys = shown.into_iter().rev().filter_map(Key::listed);
+            Candidates::Shown(keys.map(|key| if orphans { key.into_directory() } else { key }).collect())
+        }
+        None if query.time_limit.is_none() => query.candidates(&scope, None)?,
+        None => {
+            query.candidates(&scope, positions::get(catalog, environment.id, &position_key(query)).await?)?
+        }
+    };
+    Ok((scope, candidates))
+}
+
+async fn sweep(
+    mut deleter: Deleter<'_>,
+    query: &Query,
+    mut candidates: Candidates,
+    mut pace: Pace,
+    leftovers: &mut Leftovers,
+) -> Result<()> {
+    let Deleter { scope, lease, .. } = deleter;
+    let failed =
+        deletions::failed(&mut *scope.catalog.connection().await?, scope.environment.id, &[]).await?;
+    let unrecorded = failed.into_iter().filter(|failed| failed.nomination.record_id.is_none());
+    let failed: HashMap<String, i64> =
+        unrecorded.map(|failed| (failed.nomination.location, failed.id)).collect();
+    loop {
+        let mut position = candidates.position();
+        let found = candidates.next(&scope.store, pace.size, pace.deadline).await?;
+        let (handed_out, measured_at) = (found.keys.clone(), scope.catalog.now().await?);
+        let (first, mut going, mut keys, mut surveys) =
+            (leftovers.locations.len(), Vec::new(), Vec::new(), Vec::new());
+        for examined in examine(scope, query, found).await? {
+            if let Some((key, survey)) = examined.deletable {
+                going.push(leftovers.locations.len());
+                keys.push(key);
+                surveys.push(survey);
+            }
+            leftovers.locations.push(examined.leftover);
+        }
+        // Every call measures again, so deleting gets as long as that took.
+        let limit = |(deadline, limit)| TimeLimit {
+            deadline,
+            grace: pace.batch_began.elapsed().clamp(limit / 4, limit),
+        };
+        deleter.time_limit = pace.deadline.zip(pace.limit).map(limit);
+        let mut unfinished = None;
+        if !keys.is_empty() {
+            let pending = nominate(&deleter, query, &keys, &failed).await?;
+            let attempts =
+                deleter.carry_out(Batch::measured(scope, pending, surveys, measured_at).await?).await?;
+            for ((attempt, at), key) in attempts.iter().zip(going).zip(keys) {
+                if !settle(scope, attempt, &mut leftovers.locations[at]) {
+                    unfinished = unfinished.or(Some(key));
+                }
+            }
+        }
+        leftovers.complete = unfinished.is_none() && candidates.is_spent();
+        let mut tx = lease.begin().await?;
+        let kept = leftovers.locations[first..]
+            .iter()
+            .filter(|leftover| leftover.recent || leftover.kept_because.is_some());
+        calls::count_kept(&mut tx, &lease.job, kept.count()).await?;
+        if position.is_some() {
+            position = match &unfinished {
+                Some(key) => handed_out.iter().rfind(|before| *before < key).map(Key::to_string).or(position),
+                None => candidates.position().filter(|_| !leftovers.complete),
+            };
+            positions::set(&mut tx, scope.environment.id, &position_key(query), position.as_deref()).await?;
+        }
+        tx.commit().await?;
+        if !leftovers.complete && lease.stop().is_cancelled() {
+            return Err(Error::Interrupted);
+        }
+        if leftovers.complete || unfinished.is_some() || !pace.goes_on() {
+            return Ok(());
+        }
+    }
+}
+
+/// One deletion for each key, in order. One that failed earlier is taken up again, so it is counted once.
+async fn nominate(
+    deleter: &Deleter<'_>,
+    query: &Query,
+    keys: &[Key],
+    failed: &HashMap<String, i64>,
+) -> Result<Vec<Pending>> {
+    let Deleter { scope, lease, .. } = deleter;
+    let nomination = |key: &Key| Nomination {
+        cause: if query.search == Search::Orphans { Cause::OrphanedLocation } else { Cause::UnrecordedFile },
+        reason: format!("it has no record, and nothing in it is newer than {} days", query.older_than_days),
+        location: scope.environment.root.locate(key),
+        name: None,
+        record_id: None,
+        site_revision: None,
+        policy_revision: None,
+        takes_files: true,
+        cutoff: Some(query.cutoff(scope)),
+    };
+    let nominations = Vec::from_iter(keys.iter().map(nomination));
+    let mut tx = lease.begin().await?;
+    let mut again = Vec::from_iter(nominations.iter().filter_map(|new| failed.get(&new.location).copied()));
+    if !again.is_empty() {
+        again = deletions::hand_over(&mut tx, &again, DeletionState::Failed, &lease.job).await?;
+    }
+    let taken_up = |new: &Nomination| failed.get(&new.location).copied().filter(|id| again.contains(id));
+    let new = Vec::from_iter(nominations.iter().filter(|new| taken_up(new).is_none()));
+    let mut added = deletions::nominate(&mut tx, &lease.job, &new).await?.into_iter();
+    let ids = Vec::from_iter(nominations.iter().filter_map(|new| taken_up(new).or_else(|| added.next())));
+    let pending = deletions::pending(&mut tx, &ids).await?;
+    tx.commit().await?;
+    Ok(pending)
+}
+
+/// Writes down what became of a leftover, and says whether the call is done with it.
+fn settle(scope: &Scope, attempt: &Attempt, leftover: &mut Leftover) -> bool {
+    (leftover.files_deleted, leftover.bytes_deleted) = attempt.counted();
+    match &attempt.fate {
+        Some(Fate::Gone) => leftover.deleted = true,
+        Some(Fate::Newer(_)) => leftover.recent = true,
+        Some(Fate::Kept(objection)) => leftover.kept_because = Some(objection.text(scope.discreet).into()),
+        Some(Fate::Spared(reason)) => leftover.kept_because = Some(reason.clone()),
+        Some(Fate::Halted(reason) | Fate::Void(reason)) => {
+            leftover.kept_because = Some(reason.to_string());
+            return false;
+        }
+        Some(Fate::OutOfTime | Fate::Deferred | Fate::Failed(Error::Interrupted)) | None => return false,
+        Some(Fate::Failed(error)) => leftover.fail(error.to_string()),
+    }
+    true
+}

@@ -1,0 +1,99 @@
+//! Finding the locations that may be leftovers, a batch at a time.
+
+use std::time::Instant;
+
+use futures::{StreamExt, stream::BoxStream};
+use offcut_rules::{
+    layout::{MANAGED, table_directory},
+    root::{Key, MAX_LOCATION_BYTES},
+};
+use offcut_shared::Result;
+
+use crate::storage::{File, StorageError, Store};
+
+#[derive(Default)]
+pub(super) struct Found {
+    pub keys: Vec<Key>,
+    /// Directories that could not be looked into, and why.
+    pub unreadable: Vec<(String, String)>,
+}
+
+pub(super) enum Candidates {
+    /// Table directories, in order, so that a later call can go on from any of them.
+    Directories {
+        ahead: Vec<String>,
+        after: String,
+        reached: String,
+    },
+    Files {
+        prefix: String,
+        pages: Option<BoxStream<'static, Result<Vec<File>, StorageError>>>,
+    },
+    /// What a person was shown, last first.
+    Shown(Vec<Key>),
+}
+
+impl Candidates {
+    pub fn directories(after: Option<String>) -> Self {
+        let after = after.unwrap_or_default();
+        Self::Directories { ahead: vec![MANAGED.into()], reached: after.clone(), after }
+    }
+
+    pub fn is_spent(&self) -> bool {
+        match self {
+            Self::Directories { ahead, .. } => ahead.is_empty(),
+            Self::Files { pages, .. } => pages.is_none(),
+            Self::Shown(keys) => keys.is_empty(),
+        }
+    }
+
+    /// Everything up to here has been handed out.
+    pub fn position(&self) -> Option<String> {
+        if let Self::Directories { reached, .. } = self { Some(reached.clone()) } else { None }
+    }
+
+    /// About `size` more. A store that does not answer is an error; one unreadable directory is not.
+    pub async fn next(&mut self, store: &Store, size: usize, deadline: Option<Instant>) -> Result<Found> {
+        let mut found = Found::default();
+        match self {
+            Self::Directories { ahead, after, reached } => {
+                let is_late = |reached: &str| {
+                    reached > after.as_str() && deadline.is_some_and(|end| Instant::now() > end)
+                };
+                while let Some(directory) = ahead.pop() {
+                    if table_directory(&directory).is_some() {
+                        found.keys.extend(Key::listed(&*directory).filter(|_| directory > *after));
+                    } else if directory.len() > MAX_LOCATION_BYTES {
+                        found
+                            .unreadable
+                            .push((directory.clone(), "it is nested too deeply to hold a table".into()));
+                    } else if directory > *after || after.starts_with(&directory) {
+                        match store.directories(&directory).await {
+                            Ok(inside) => ahead.extend(inside.iter().rev().map(Key::to_string)),
+                            Err(error) if error.is_transient() || directory == MANAGED => {
+                                return Err(error.into());
+                            }
+                            Err(error) => found.unreadable.push((directory.clone(), error.to_string())),
+                        }
+                    }
+                    let is_namespace = table_directory(&directory).is_none() && directory != MANAGED;
+                    *reached = directory.max(std::mem::take(reached));
+                    if found.keys.len() >= size || (is_namespace && is_late(reached)) {
+                        break;
+                    }
+                }
+            }
+            Self::Files { prefix, pages } => match pages.as_mut().map(StreamExt::next) {
+                None => {}
+                Some(page) => match page.await {
+                    Some(Ok(files)) => found.keys.extend(files.into_iter().map(|file| file.key)),
+                    Some(Err(error)) if error.is_transient() => return Err(error.into()),
+                    Some(Err(error)) => found.unreadable.push((prefix.clone(), error.to_string())),
+                    None => *pages = None,
+                },
+            },
+            Self::Shown(keys) => found.keys.extend(keys.drain(keys.len().saturating_sub(size)..).rev()),
+        }
+        Ok(found)
+    }
+}

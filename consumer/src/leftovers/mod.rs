@@ -1,0 +1,268 @@
+//! Leftovers: what no record owns. A run only counts them; a person lists and deletes them.
+//!
+//! An orphaned location is a directory under `managed/` whose name ends in `-` and 32 hex digits, that lies in
+//! no other such directory and holds a file. An unrecorded file is any file under a prefix that a person names.
+
+mod call;
+mod candidates;
+
+use std::time::{Duration, Instant};
+
+use chrono::{DateTime, TimeDelta, Utc};
+use offcut_rules::{
+    layout::table_directory,
+    root::{Key, LocationError},
+};
+use offcut_shared::{
+    Error, Result,
+    catalog::{Catalog, backups, environments::Environment},
+    place::Place,
+};
+use serde::Serialize;
+
+pub use call::{Consent, delete};
+
+use crate::{
+    check::{self, Candidate, Claim, Objection, Ruling},
+    deleter::BATCH,
+    scope::Scope,
+    storage::Survey,
+};
+use candidates::{Candidates, Found};
+
+pub const DEFAULT_OLDER_THAN_DAYS: u32 = 30;
+pub const MAX_OLDER_THAN_DAYS: u32 = 3650;
+
+/// Under the timeouts that proxies and clients usually have.
+pub const DEFAULT_TIME_LIMIT: Duration = Duration::from_secs(20);
+
+/// With a time limit, batches start this small and grow while they are quick.
+const FIRST_BATCH: usize = 64;
+
+#[derive(Debug, Clone, PartialEq, Eq)]
+pub enum Search {
+    Orphans,
+    /// `.` is the whole root.
+    Unrecorded {
+        prefix: String,
+    },
+}
+
+#[derive(Debug, Clone)]
+pub struct Query {
+    pub search: Search,
+    pub older_than_days: u32,
+    pub time_limit: Option<Duration>,
+    /// The `next` of a listing that reached its time limit.
+    pub after: Option<String>,
+}
+
+#[derive(Debug, Serialize, utoipa::ToSchema)]
+pub struct Leftovers {
+    pub environment: String,
+    pub older_than_days: u32,
+    /// False if it stopped before the end.
+    pub complete: bool,
+    /// Pass it back as `after` to list the rest.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub next: Option<String>,
+    /// Set if the store still holds and bills what was deleted.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub not_freed_because: Option<String>,
+    pub locations: Vec<Leftover>,
+}
+
+#[derive(Debug, Default, Clone, Serialize, utoipa::ToSchema)]
+pub struct Leftover {
+    /// Relative to the root.
+    pub location: String,
+    pub files: u64,
+    pub bytes: u64,
+    pub newest_file_at: Option<DateTime<Utc>>,
+    /// A file in it is too new, or has no known age, so it is kept.
+    pub recent: bool,
+    pub deleted: bool,
+    pub files_deleted: u64,
+    pub bytes_deleted: u64,
+    pub kept_because: Option<String>,
+    /// It could not be read or deleted. `kept_because` says why.
+    pub failed: bool,
+}
+
+impl Leftover {
+    pub fn is_deletable(&self) -> bool {
+        !self.recent && !self.deleted && self.kept_because.is_none()
+    }
+
+    fn fail(&mut self, cause: String) {
+        (self.failed, self.kept_because) = (true, Some(cause));
+    }
+}
+
+impl Leftovers {
+    fn new(environment: &Environment, query: &Query) -> Self {
+        let (environment, older_than_days) = (environment.name.clone(), query.older_than_days);
+        Self {
+            environment,
+            older_than_days,
+            complete: false,
+            next: None,
+            not_freed_because: None,
+            locations: Vec::new(),
+        }
+    }
+
+    /// The store's refusal, if it let nothing at all be done.
+    pub fn refusal(&self) -> Option<Error> {
+        let cause = self.locations.iter().find(|leftover| leftover.failed)?.kept_because.clone()?;
+        let any_done =
+            self.locations.iter().any(|leftover| leftover.files_deleted > 0 || leftover.is_deletable());
+        (!any_done).then_some(Error::Failed(cause))
+    }
+}
+
+impl Query {
+    fn check(&self) -> Result<()> {
+        if (1..=MAX_OLDER_THAN_DAYS).contains(&self.older_than_days) {
+            return Ok(());
+        }
+        Err(Error::Invalid(format!("the age must be from 1 to {MAX_OLDER_THAN_DAYS} days")))
+    }
+
+    fn cutoff(&self, scope: &Scope) -> DateTime<Utc> {
+        scope.as_of - TimeDelta::days(self.older_than_days.into())
+    }
+
+    async fn open(&self, catalog: &Catalog, environment: &Environment) -> Result<Scope> {
+        let scope = Scope::open(catalog, environment.clone(), catalog.now().await?).await?;
+        scope.refresh().await?;
+        if self.search != Search::Orphans && !backups::any(catalog, environment).await? {
+            let name = &environment.name;
+            return Err(Error::Refused(format!(
+                "environment {name} has no backup records, so every file would look unrecorded: \
+                 import them first with `offcut backup import {name} FILE`"
+            )));
+        }
+        Ok(scope)
+    }
+
+    fn candidates(&self, scope: &Scope, after: Option<String>) -> Result<Candidates> {
+        let Search::Unrecorded { prefix } = &self.search else { return Ok(Candidates::directories(after)) };
+        let prefix = match scope.environment.root.key_of(prefix) {
+            _ if prefix == "." => String::new(),
+            Err(LocationError::IsRoot(_)) => String::new(),
+            key => key?.into_directory().to_string(),
+        };
+        Ok(Candidates::Files { pages: Some(scope.store.files(&prefix)), prefix })
+    }
+}
+
+/// Sizes batches to a time limit.
+struct Pace {
+    limit: Option<Duration>,
+    deadline: Option<Instant>,
+    size: usize,
+    batch_began: Instant,
+}
+
+impl Pace {
+    fn new(limit: Option<Duration>) -> Self {
+        let (now, size) = (Instant::now(), if limit.is_some() { FIRST_BATCH } else { BATCH });
+        Self { limit, deadline: limit.and_then(|limit| now.checked_add(limit)), size, batch_began: now }
+    }
+
+    /// Ends a batch, and says whether there is time for another.
+    fn goes_on(&mut self) -> bool {
+        let took = std::mem::replace(&mut self.batch_began, Instant::now()).elapsed();
+        if self.limit.is_some_and(|limit| took < limit / 16) {
+            self.size = (self.size * 4).min(BATCH);
+        }
+        self.deadline.is_none_or(|deadline| Instant::now() < deadline)
+    }
+}
+
+/// Lists leftovers, and writes nothing to storage or to the audit log.
+pub async fn list(catalog: &Catalog, environment: &Environment, query: Query) -> Result<Leftovers> {
+    query.check()?;
+    let mut pace = Pace::new(query.time_limit);
+    let scope = query.open(catalog, environment).await?;
+    let mut candidates = query.candidates(&scope, query.after.clone())?;
+    let mut leftovers = Leftovers::new(environment, &query);
+    loop {
+        let found = candidates.next(&scope.store, pace.size, pace.deadline).await?;
+        leftovers
+            .locations
+            .extend(examine(&scope, &query, found).await?.into_iter().map(|examined| examined.leftover));
+        leftovers.complete = candidates.is_spent();
+        if leftovers.complete || !pace.goes_on() {
+            leftovers.next = candidates.position().filter(|_| !leftovers.complete);
+            leftovers.locations.sort_by(|a, b| a.location.cmp(&b.location));
+            return Ok(leftovers);
+        }
+    }
+}
+
+/// For each key, what keeps it.
+pub(crate) async fn objections(
+    scope: &Scope,
+    search: &Search,
+    keys: &[Key],
+) -> Result<Vec<Option<Objection>>> {
+    let claim = if *search == Search::Orphans { Claim::Orphan } else { Claim::Unrecorded };
+    let places = Place::all(keys.iter().map(|key| scope.environment.root.locate(key)).collect()).await?;
+    let candidates = Vec::from_iter(places.iter().map(|place| Candidate { place, claim }));
+    let rulings = check::judge(&mut *scope.catalog.connection().await?, scope, &candidates).await?;
+    let objection = |(key, ruling): (&Key, Ruling)| match ruling {
+        Ruling::Keep(objection) | Ruling::Tangled(objection) => Some(objection),
+        _ if claim == Claim::Unrecorded && table_directory(key.as_str()).is_some() => Some(Objection::plain(
+            "it lies in a table directory, which only `offcut env orphaned-locations` deletes",
+        )),
+        Ruling::Delete | Ruling::RecordOnly => None,
+    };
+    Ok(keys.iter().zip(rulings).map(objection).collect())
+}
+
+struct Examined {
+    leftover: Leftover,
+    /// Set if it may be deleted.
+    deletable: Option<(Key, Survey)>,
+}
+
+/// Checks and measures candidates, and leaves out those that are owned or hold no file.
+async fn examine(scope: &Scope, query: &Query, found: Found) -> Result<Vec<Examined>> {
+    let named = |key: &str| {
+        let location = if query.search == Search::Orphans { key.trim_end_matches('/') } else { key };
+        Leftover { location: location.into(), ..Leftover::default() }
+    };
+    let objections = objections(scope, &query.search, &found.keys).await?;
+    let unowned = found
+        .keys
+        .into_iter()
+        .zip(objections)
+        .filter(|(_, kept)| kept.as_ref().is_none_or(|kept| !kept.owned));
+    let (keys, objections): (Vec<_>, Vec<_>) = unowned.unzip();
+    let surveys = scope.store.survey(&keys).await;
+    let mut examined = Vec::new();
+    for ((key, objection), survey) in keys.into_iter().zip(objections).zip(surveys) {
+        let mut leftover = named(key.as_str());
+        leftover.kept_because = objection.map(|objection| objection.text(scope.discreet).to_owned());
+        match &survey {
+            Ok(survey) if survey.measure.files == 0 => continue,
+            Ok(Survey { measure, .. }) => {
+                (leftover.files, leftover.bytes, leftover.newest_file_at) =
+                    (measure.files, measure.bytes, measure.newest);
+                leftover.recent =
+                    measure.unknown_age || measure.newest.is_none_or(|newest| newest > query.cutoff(scope));
+            }
+            Err(error) => leftover.fail(error.to_string()),
+        }
+        let deletable = survey.ok().filter(|_| leftover.is_deletable()).map(|survey| (key, survey));
+        examined.push(Examined { leftover, deletable });
+    }
+    for (directory, cause) in found.unreadable {
+        let mut leftover = named(&directory);
+        leftover.fail(cause);
+        examined.push(Examined { leftover, deletable: None });
+    }
+    Ok(examined)
+}

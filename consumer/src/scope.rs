@@ -1,0 +1,64 @@
+//! One environment, its store, and the time as of which everything about it is decided.
+
+use chrono::{DateTime, Utc};
+use offcut_rules::root::Provider;
+use offcut_shared::{
+    Error, Result,
+    catalog::{Catalog, environments::Environment, links, uses::Asker},
+    place::Place,
+};
+
+use crate::storage::{StorageError, Store};
+
+pub struct Scope {
+    pub catalog: Catalog,
+    pub environment: Environment,
+    pub store: Store,
+    pub root: Place,
+    pub as_of: DateTime<Utc>,
+    /// Keeps other environments' names and locations out of reasons.
+    pub discreet: bool,
+    /// When the work was asked for, if that was before now.
+    pub(crate) asked_at: Option<DateTime<Utc>>,
+}
+
+impl Scope {
+    /// Sends no request to the store.
+    pub async fn open(catalog: &Catalog, environment: Environment, as_of: DateTime<Utc>) -> Result<Self> {
+        let store = Store::open(&environment.root, &environment.options).await?;
+        let root = Place::of(environment.root.url()).await?;
+        Ok(Self {
+            catalog: catalog.clone(),
+            environment,
+            store,
+            root,
+            as_of,
+            discreet: false,
+            asked_at: None,
+        })
+    }
+
+    /// Starts every run, call and preview: sees that the store answers, and brings up to date whatever
+    /// keeps a location without telling the catalog.
+    pub(crate) async fn refresh(&self) -> Result<()> {
+        self.store.check().await?;
+        if self.environment.root.provider() == Provider::Local {
+            links::resolve(&self.catalog, self.asked_at.unwrap_or(DateTime::<Utc>::MAX_UTC)).await?;
+        }
+        Ok(())
+    }
+
+    pub(crate) fn asker(&self, own_areas: bool) -> Asker<'_> {
+        Asker { environment: &self.environment, root: &self.root, as_of: self.as_of, own_areas }
+    }
+}
+
+impl From<StorageError> for Error {
+    fn from(error: StorageError) -> Self {
+        if error.is_transient() {
+            Self::Unavailable(error.to_string())
+        } else {
+            Self::Failed(error.to_string())
+        }
+    }
+}
