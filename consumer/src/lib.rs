@@ -2,10 +2,12 @@
 
 mod check;
 pub mod deleter;
+pub mod doctor;
 pub mod import;
 mod jobs;
 pub mod leftovers;
 pub mod planner;
+pub mod report;
 pub mod scope;
 pub mod settings;
 pub mod storage;

@@ -9,6 +9,7 @@ use offcut_shared::{
     Result,
     catalog::{
         Catalog, deletions,
+        heartbeats::{self, Service},
         jobs::{Lane, VERSION},
         leases::{Lease, Wanted},
         runs::{self, Run},
@@ -101,7 +102,7 @@ pub async fn serve(catalog: &Catalog, queue: &Queue, concurrency: usize, stop: &
             let _ = receiver.close().await;
         }
     };
-    tokio::join!(working, queue.tend(catalog, stop));
+    tokio::join!(working, queue.tend(catalog, stop), heartbeats::beat(catalog, Service::Worker, stop));
 }
 
 /// The job of the first message that has one to be taken, with on-demand runs first.

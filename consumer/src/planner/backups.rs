@@ -16,7 +16,7 @@ use super::{
     Action, Item, Kind, Page,
     site::{self, Member, SitePlan},
 };
-use crate::{check::Objection, scope::Scope, storage::StorageError};
+use crate::{check::Objection, report::Price, scope::Scope, storage::StorageError};
 
 /// A page is about a second's work. A site is never split, so one larger than this is a page by itself.
 pub(crate) const PAGE_BACKUPS: usize = 5000;
@@ -163,8 +163,10 @@ impl Site {
             Ok(plan) => plan.items().collect(),
             Err(cause) => history.backups.iter().map(|entry| unplanned(entry, cause)).collect(),
         };
+        let price = Price::of(&scope.environment);
         for ((item, entry), hold) in items.iter_mut().zip(&history.backups).zip(&self.holds) {
             item.record = Some(entry.id);
+            item.early_usd_per_byte = price.early_per_byte(scope.as_of - entry.taken_at);
             if let Some(hold) = hold {
                 item.reason = format!("held: {}", hold.text(scope.discreet));
             }

@@ -38,6 +38,9 @@ pub struct Item {
     /// As recorded, or else as measured. Null if neither.
     pub bytes: Option<i64>,
     pub taken_at: Option<DateTime<Utc>>,
+    /// What deleting one of its bytes would be charged, for falling short of a minimum duration.
+    #[serde(skip)]
+    pub(crate) early_usd_per_byte: f64,
     #[serde(skip)]
     pub(crate) record: Option<i64>,
     /// What a sweep would write. `None` for whatever is kept.
@@ -47,8 +50,21 @@ pub struct Item {
 
 impl Item {
     pub fn new(kind: Kind, location: String, action: Action, rule: &'static str, reason: String) -> Self {
-        let (site, name, bytes, taken_at, record, nomination) = Default::default();
-        Self { kind, site, name, location, action, reason, rule, bytes, taken_at, record, nomination }
+        let (site, name, bytes, taken_at, early_usd_per_byte, record, nomination) = Default::default();
+        Self {
+            kind,
+            site,
+            name,
+            location,
+            action,
+            reason,
+            rule,
+            bytes,
+            taken_at,
+            early_usd_per_byte,
+            record,
+            nomination,
+        }
     }
 
     pub fn keep(&mut self, rule: &'static str, reason: String) {
@@ -67,6 +83,8 @@ pub struct Totals {
     pub delete: u64,
     pub bytes_kept: u64,
     pub bytes_to_delete: u64,
+    /// An estimate of the charge for deleting files before their storage class's minimum duration.
+    pub early_deletion_usd: f64,
     /// The backup records looked at, and those of them that go. The brake compares these.
     pub backups: u64,
     pub backups_to_delete: u64,
@@ -92,6 +110,7 @@ impl Totals {
         }
         if item.goes() {
             self.delete += 1;
+            self.early_deletion_usd += bytes as f64 * item.early_usd_per_byte;
             self.bytes_to_delete = self.bytes_to_delete.saturating_add(bytes);
         } else {
             self.keep += 1;

@@ -11,7 +11,7 @@ use offcut_shared::{
 };
 
 use super::{Action, Item, Kind, Page};
-use crate::scope::Scope;
+use crate::{report::Price, scope::Scope};
 
 /// A table may hold any number of files, so a page has few.
 const PAGE_TABLES: usize = 500;
@@ -42,6 +42,7 @@ fn item(scope: &Scope, table: Table) -> Item {
     let action = if due { Action::Delete } else { Action::Keep };
     let mut item = Item::new(Kind::Table, table.location, action, rule, reason);
     (item.name, item.record) = (Some(table.name), Some(table.id));
+    item.early_usd_per_byte = Price::of(&scope.environment).early_per_byte(scope.as_of - table.created_at);
     let root = &scope.environment.root;
     let location = match root.key_of(&table.url).map(Key::into_directory) {
         _ if !due => return item,

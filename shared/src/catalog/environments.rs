@@ -284,6 +284,11 @@ pub async fn list(catalog: &Catalog, cursor: &Cursor) -> Result<Page<Environment
     Ok(cursor.page(found, |environment: &Environment| environment.name.clone()))
 }
 
+/// Every environment, in order of name.
+pub async fn all(catalog: &Catalog) -> Result<Vec<Environment>> {
+    Ok(sqlx::query_as("SELECT * FROM environments ORDER BY name").fetch_all(catalog.pool()).await?)
+}
+
 /// Locks environments whose slot has come and whose last run is over. Other schedulers skip them.
 pub async fn take_due(tx: &mut PgConnection, limit: i64) -> Result<(DateTime<Utc>, Vec<Environment>)> {
     let due = sqlx::query_as(

@@ -5,7 +5,7 @@ use serde::Serialize;
 use sqlx::PgConnection;
 use uuid::Uuid;
 
-use super::{Catalog, jobs::Job};
+use super::{Catalog, history, jobs::Job};
 use crate::Result;
 
 #[derive(Debug, Default, Clone, Serialize, sqlx::FromRow, utoipa::ToSchema)]
@@ -24,10 +24,11 @@ pub struct Scan {
 }
 
 pub async fn record(tx: &mut PgConnection, job: &Job, scan: &Scan) -> Result<()> {
+    let earlier = history::deleted_under_root(tx, job.environment_id, scan.at.date_naive()).await?;
     sqlx::query(
         "INSERT INTO scans (environment_id, run_id, at, files, bytes, unrecorded_files, unrecorded_bytes,
-             orphaned_directories, orphaned_bytes, complete)
-         VALUES ($1, $2, $3, $4, $5, $6, $7, $8, $9, $10) ON CONFLICT DO NOTHING",
+             orphaned_directories, orphaned_bytes, complete, bytes_deleted_earlier)
+         VALUES ($1, $2, $3, $4, $5, $6, $7, $8, $9, $10, $11) ON CONFLICT DO NOTHING",
     )
     .bind(job.environment_id)
     .bind(job.run_id)
@@ -39,6 +40,7 @@ pub async fn record(tx: &mut PgConnection, job: &Job, scan: &Scan) -> Result<()>
     .bind(scan.orphaned_directories)
     .bind(scan.orphaned_bytes)
     .bind(scan.complete)
+    .bind(earlier)
     .execute(tx)
     .await?;
     Ok(())

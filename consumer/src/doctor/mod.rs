@@ -1,0 +1,102 @@
+//! Checks that an installation can do its work. It changes nothing, in the catalog or in storage.
+
+mod roots;
+mod stores;
+
+use futures::{StreamExt, stream};
+use offcut_shared::{
+    Error, Result,
+    catalog::{
+        Catalog, environments,
+        heartbeats::{self, Service},
+        schema,
+    },
+    queue::Queue,
+};
+use serde::Serialize;
+
+/// Environments checked at once. A store that is down takes several seconds to say so.
+const AT_ONCE: usize = 16;
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Status {
+    Ok,
+    Warning,
+    Failed,
+}
+
+#[derive(Debug, Serialize)]
+pub struct Finding {
+    pub check: &'static str,
+    pub environment: Option<String>,
+    pub status: Status,
+    /// What was found and, unless all is well, what to do.
+    pub message: String,
+}
+
+impl Finding {
+    fn new(check: &'static str, status: Status, message: impl Into<String>) -> Self {
+        Self { check, environment: None, status, message: message.into() }
+    }
+
+    /// An error already names its remedy.
+    fn of<T>(check: &'static str, outcome: &Result<T>, well: impl Into<String>) -> Self {
+        match outcome {
+            Ok(_) => Self::new(check, Status::Ok, well),
+            Err(error) => Self::new(check, Status::Failed, error.to_string()),
+        }
+    }
+
+    fn about(self, environment: &str) -> Self {
+        Self { environment: Some(environment.into()), ..self }
+    }
+}
+
+/// Takes the outcomes of connecting, since those are findings too.
+pub async fn examine(catalog: Result<Catalog>, queue: Result<Queue>) -> Vec<Finding> {
+    let database = Finding::new("database", Status::Ok, "Postgres answers");
+    let redis = Finding::of("redis", &queue, "Redis answers");
+    let catalog = match catalog {
+        Ok(catalog) => catalog,
+        Err(Error::Failed(cause)) => {
+            return vec![database, Finding::new("schema", Status::Failed, cause), redis];
+        }
+        unreachable => return vec![Finding::of("database", &unreachable, ""), redis],
+    };
+    let current = async { schema::require_current(&mut *catalog.connection().await?).await }.await;
+    let version = format!("the schema is at version {}", schema::known_version());
+    let mut findings = vec![database, Finding::of("schema", &current, version), redis];
+    if let Err(error) = with_catalog(&catalog, &mut findings).await {
+        findings[0] = Finding::new("database", Status::Failed, error.to_string());
+    }
+    findings
+}
+
+async fn with_catalog(catalog: &Catalog, findings: &mut Vec<Finding>) -> Result<()> {
+    for service in Service::ALL {
+        let (check, effect) = match service {
+            Service::Scheduler => ("scheduler", "no run starts by itself"),
+            Service::Worker => ("worker", "only `offcut run --inline` works"),
+        };
+        findings.push(match heartbeats::alive(catalog, service).await? {
+            0 => Finding::new(
+                check,
+                Status::Failed,
+                format!("none is running, so {effect}: start `offcut {check}`"),
+            ),
+            alive => Finding::new(check, Status::Ok, format!("{alive} running")),
+        });
+    }
+    let environments = environments::all(catalog).await?;
+    if environments.is_empty() {
+        let message = "there is no environment yet: see `offcut env create --help`";
+        findings.push(Finding::new("storage", Status::Warning, message));
+        return Ok(());
+    }
+    let clock = stores::DatabaseClock::read(catalog).await?;
+    let checks = stream::iter(&environments).map(|environment| stores::check(catalog, environment, clock));
+    findings.extend(checks.buffered(AT_ONCE).concat().await);
+    findings.extend(roots::check(&environments).await?);
+    Ok(())
+}

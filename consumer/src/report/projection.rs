@@ -1,0 +1,246 @@
+//! Twelve months ahead: each site goes on at its own rhythm, and its policy decides as it does in a run.
+
+use std::collections::{HashMap, HashSet, hash_map::Entry};
+
+use chrono::{DateTime, Months, NaiveDate, TimeDelta, Utc};
+use offcut_rules::{
+    location::readings,
+    policy::Policy,
+    retention::{Backup, Verdict, decide},
+};
+use offcut_shared::{
+    Result,
+    catalog::{Catalog, history::SiteTotal, holds::Holds, sites},
+    place::Place,
+};
+use serde::Serialize;
+
+use super::{Subject, words::grouped};
+
+/// A larger catalog is sampled, so that the work stays near this many backups a month.
+const BACKUP_BUDGET: i64 = 30_000;
+const MIN_SAMPLE: i64 = 20;
+const MAX_SAMPLE: i64 = 200;
+
+/// How many of a site's latest backups set its rhythm and size.
+const RECENT: usize = 8;
+
+/// No counted rule has a shorter period, so more frequent backups are simulated in bundles.
+const MIN_STEP: TimeDelta = TimeDelta::hours(1);
+
+#[derive(Debug, Default, Serialize, utoipa::ToSchema)]
+pub struct Projection {
+    /// Today, tomorrow, and the same day of each of the next twelve months. Empty if no backup has a size.
+    pub points: Vec<Point>,
+    pub assumptions: Vec<String>,
+}
+
+#[derive(Debug, Serialize, utoipa::ToSchema)]
+#[schema(as = ProjectedPoint)]
+pub struct Point {
+    pub day: NaiveDate,
+    pub stored_bytes: i64,
+    pub without_cleanup_bytes: i64,
+    pub monthly_savings_usd: f64,
+}
+
+/// Where the projection starts.
+pub(super) struct Present<'a> {
+    pub now: DateTime<Utc>,
+    pub subjects: &'a [Subject],
+    /// The largest first.
+    pub sites: &'a [SiteTotal],
+    pub stored_bytes: i64,
+    pub bytes_deleted: i64,
+    pub monthly_savings_usd: f64,
+}
+
+pub(super) async fn project(catalog: &Catalog, present: Present<'_>) -> Result<Projection> {
+    let Present { now, sites, .. } = present;
+    let sized = &sites[..sites.partition_point(|site| site.bytes > 0)];
+    if sized.is_empty() {
+        return Ok(Projection::default());
+    }
+    let later = (1..=12).map(|months| now + Months::new(months));
+    let times: Vec<_> = [now + TimeDelta::days(1)].into_iter().chain(later).collect();
+    let sample = sample(sized);
+    let models = models(catalog, &present, &sample).await?;
+    let steps = times.clone();
+    let changes = tokio::task::spawn_blocking(move || {
+        let mut changes = vec![Change::default(); steps.len()];
+        models.into_iter().for_each(|model| model.run(now, &steps, &mut changes));
+        changes
+    });
+
+    // Records may be newer than the last scan.
+    let start = sized.iter().map(|site| site.bytes as f64).sum::<f64>().max(present.stored_bytes as f64);
+    let point = |(time, change): (DateTime<Utc>, Change)| Point {
+        day: time.date_naive(),
+        stored_bytes: (start + change.added - change.deleted).max(0.0).round() as i64,
+        without_cleanup_bytes: (start + change.added + present.bytes_deleted as f64).round() as i64,
+        monthly_savings_usd: present.monthly_savings_usd + change.saved_usd,
+    };
+    let points = [(now, Change::default())].into_iter().chain(times.into_iter().zip(changes.await?));
+    Ok(Projection { points: points.map(point).collect(), assumptions: assumptions(sites, sized, &sample) })
+}
+
+fn assumptions(sites: &[SiteTotal], sized: &[SiteTotal], sample: &[(&SiteTotal, f64)]) -> Vec<String> {
+    let mut assumptions = vec![
+        "Each site goes on making backups as often, and as large, as its latest ones. One that has stopped makes none."
+            .to_owned(),
+        "Today's policies and holds stay, and every environment enforces them from tomorrow.".to_owned(),
+        "No site is added, and tables and other files stay as they are.".to_owned(),
+    ];
+    let count = |count: usize| grouped(count as i64);
+    if sample.len() < sized.len() {
+        let (some, all) = (count(sample.len()), count(sized.len()));
+        assumptions.push(format!("{some} of {all} sites, drawn by size, stand for the rest."));
+    }
+    if sized.len() < sites.len() {
+        let (some, all) = (count(sites.len() - sized.len()), count(sites.len()));
+        assumptions.push(format!("No size is recorded for {some} of {all} sites, so they stay as they are."));
+    }
+    assumptions
+}
+
+/// Sites with the number that each stands for. The large stand for themselves. The rest are split into runs
+/// of equal bytes, and the site in the middle of each run stands for it.
+fn sample(sites: &[SiteTotal]) -> Vec<(&SiteTotal, f64)> {
+    let backups: i64 = sites.iter().map(|site| site.backups).sum();
+    let mut room = (BACKUP_BUDGET * sites.len() as i64 / backups).clamp(MIN_SAMPLE, MAX_SAMPLE) as usize;
+    if sites.len() <= room {
+        return sites.iter().map(|site| (site, 1.0)).collect();
+    }
+    let mut left: f64 = sites.iter().map(|site| site.bytes as f64).sum();
+    let (mut sample, mut passed) = (Vec::new(), 0.5);
+    for site in sites {
+        let (bytes, run) = (site.bytes as f64, left / room as f64);
+        if bytes >= run && room > 1 {
+            sample.push((site, 1.0));
+            (left, room) = (left - bytes, room - 1);
+            continue;
+        }
+        passed += bytes / run;
+        if passed >= 1.0 {
+            sample.push((site, run / bytes));
+            passed -= 1.0;
+        }
+    }
+    sample
+}
+
+/// Since today, over all sites.
+#[derive(Debug, Default, Clone, Copy)]
+struct Change {
+    added: f64,
+    deleted: f64,
+    saved_usd: f64,
+}
+
+#[derive(Clone, Copy)]
+struct Archive {
+    backup: Backup,
+    bytes: f64,
+    /// How many backups it stands for, while `keep_within` keeps them all.
+    bundle: f64,
+}
+
+struct Model {
+    policy: Option<Policy>,
+    /// Oldest first.
+    archives: Vec<Archive>,
+    stopped: bool,
+    weight: f64,
+    usd_per_byte: f64,
+}
+
+async fn models(
+    catalog: &Catalog,
+    present: &Present<'_>,
+    sample: &[(&SiteTotal, f64)],
+) -> Result<Vec<Model>> {
+    let subjects: HashMap<_, _> = present.subjects.iter().map(|s| (s.environment.id, s)).collect();
+    let stopped = present.subjects.iter().flat_map(|subject| &subject.stopped);
+    let stopped: HashSet<_> = stopped.flat_map(|stopped| &stopped.sites).collect();
+    let sample: HashMap<_, _> = sample.iter().map(|&(site, weight)| (site.id, (site, weight))).collect();
+    let mut connection = catalog.connection().await?;
+    let (mut models, mut holds) = (Vec::new(), HashMap::new());
+    for history in sites::histories(&mut connection, &Vec::from_iter(sample.keys().copied())).await? {
+        let (site, weight) = sample[&history.id];
+        let Some(subject) = subjects.get(&site.environment_id) else { continue };
+        let root = &subject.environment.root;
+        let holds = match holds.entry((root.provider(), root.bucket())) {
+            Entry::Occupied(known) => known.into_mut(),
+            Entry::Vacant(new) => {
+                new.insert(Holds::load(&mut connection, &Place::of(root.url()).await?, 0).await?)
+            }
+        };
+        let usual = site.bytes as f64 / (site.backups - site.without_size) as f64;
+        let archive = |entry: &sites::Entry| {
+            let held = !holds.is_empty() && holds.on(readings(&entry.location).iter()).is_some();
+            let bytes = entry.bytes.map_or(usual, |bytes| bytes as f64);
+            Archive { backup: entry.for_rules(held), bytes, bundle: 1.0 }
+        };
+        models.push(Model {
+            policy: history.policy(),
+            archives: history.backups.iter().map(archive).collect(),
+            stopped: stopped.contains(&site.id),
+            weight,
+            usd_per_byte: if subject.not_freed_because().is_some() {
+                0.0
+            } else {
+                subject.price.monthly(1.0)
+            },
+        });
+    }
+    Ok(models)
+}
+
+impl Model {
+    /// The site's next backup, and the time from one to the next. It takes two to have a rhythm.
+    fn rhythm(&self, now: DateTime<Utc>) -> Option<(Archive, TimeDelta)> {
+        let done: Vec<_> =
+            self.archives.iter().filter(|a| a.backup.done && a.backup.taken_at <= now).collect();
+        let sets = done.chunk_by(|a, b| a.backup.taken_at == b.backup.taken_at).rev().take(RECENT);
+        let sets: Vec<(_, f64)> =
+            sets.map(|set| (set[0].backup.taken_at, set.iter().map(|archive| archive.bytes).sum())).collect();
+        let mut gaps: Vec<_> = sets.windows(2).map(|pair| pair[0].0 - pair[1].0).collect();
+        gaps.sort_unstable();
+        let gap = *gaps.get(gaps.len().checked_sub(1)? / 2).filter(|_| !self.stopped)?;
+        let step = gap.max(MIN_STEP);
+        let next = Archive {
+            backup: Backup { taken_at: (sets[0].0 + step).max(now), done: true, held: false },
+            bytes: sets.iter().map(|set| set.1).sum::<f64>() / sets.len() as f64,
+            bundle: step.as_seconds_f64() / gap.as_seconds_f64(),
+        };
+        Some((next, step))
+    }
+
+    fn run(mut self, now: DateTime<Utc>, times: &[DateTime<Utc>], changes: &mut [Change]) {
+        let total = |archives: &[Archive]| archives.iter().map(|a| a.bytes * a.bundle).sum::<f64>();
+        let (start, mut added) = (total(&self.archives), 0.0);
+        let mut rhythm = self.rhythm(now);
+        for (time, change) in times.iter().zip(changes) {
+            while let Some((next, step)) = rhythm.as_mut().filter(|(next, _)| next.backup.taken_at <= *time) {
+                self.archives.push(*next);
+                added += next.bytes * next.bundle;
+                next.backup.taken_at += *step;
+            }
+            if let Some(policy) = &self.policy {
+                let backups: Vec<_> = self.archives.iter().map(|archive| archive.backup).collect();
+                let mut verdicts = decide(policy, &backups, *time).into_iter();
+                self.archives.retain_mut(|archive| {
+                    let verdict = verdicts.next().expect("a verdict for each backup");
+                    if !matches!(verdict, Verdict::Within(_)) {
+                        archive.bundle = 1.0;
+                    }
+                    verdict.keeps()
+                });
+            }
+            let deleted = (start + added - total(&self.archives)).max(0.0) * self.weight;
+            change.added += added * self.weight;
+            change.deleted += deleted;
+            change.saved_usd += deleted * self.usd_per_byte;
+        }
+    }
+}

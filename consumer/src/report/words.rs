@@ -1,0 +1,71 @@
+//! Figures and names as a report says them, in a terminal or on a page.
+
+use bytesize::ByteSize;
+use offcut_shared::catalog::deletions::Cause;
+
+pub fn size(bytes: i64) -> String {
+    ByteSize(bytes.unsigned_abs()).to_string()
+}
+
+/// `1,234,567`.
+pub fn grouped(number: i64) -> String {
+    match number {
+        ..1000 => number.to_string(),
+        _ => format!("{},{:03}", grouped(number / 1000), number % 1000),
+    }
+}
+
+pub fn counted(count: i64, noun: &str) -> String {
+    match (count, noun.strip_suffix('y').filter(|stem| !stem.ends_with('a'))) {
+        (1, _) => format!("1 {noun}"),
+        (_, Some(stem)) => format!("{} {stem}ies", grouped(count)),
+        (_, None) => format!("{} {noun}s", grouped(count)),
+    }
+}
+
+/// Cents below a hundred dollars, and whole dollars above.
+pub fn dollars(usd: f64) -> String {
+    match usd {
+        ..=0.0 => "$0".into(),
+        ..0.005 => "under $0.01".into(),
+        ..100.0 => format!("${usd:.2}"),
+        _ => format!("${}", grouped(usd.round() as i64)),
+    }
+}
+
+pub fn cause(cause: Cause) -> &'static str {
+    match cause {
+        Cause::ExpiredBackup => "Expired backups",
+        Cause::DroppedTable => "Dropped tables",
+        Cause::AbandonedClaim => "Tables never published",
+        Cause::OrphanedLocation => "Orphaned directories",
+        Cause::UnrecordedFile => "Files with no record",
+    }
+}
+
+/// What a plan's rule keeps.
+pub fn rule(rule: &str) -> &str {
+    match rule {
+        "keep_within" => "Recent backups",
+        "keep_last" => "Latest backups",
+        "keep_hourly" => "Hourly backups",
+        "keep_daily" => "Daily backups",
+        "keep_weekly" => "Weekly backups",
+        "keep_monthly" => "Monthly backups",
+        "keep_yearly" => "Yearly backups",
+        "newest" => "A site's newest backup",
+        "hold" => "On hold",
+        "after_run" => "Dated after the run",
+        "unfinished" => "Backups in progress",
+        "no_done_backup" => "Site has no finished backup",
+        "no_policy" => "Site has no policy",
+        "stand_in" => "In place of a missing backup",
+        "site_absent" => "Site not found in storage",
+        "doubt" => "Could not be checked",
+        "in_use" => "Due, but in use",
+        "undo" => "Dropped tables, still restorable",
+        "claim" => "Tables being created",
+        "live" => "Live tables",
+        other => other,
+    }
+}
