@@ -169,10 +169,8 @@ impl<'a> Preview<'a> {
     pub async fn collect(mut self, limit: usize) -> Result<Plan> {
         let mut plan = Plan { as_of: self.scope.as_of, ..Plan::default() };
         while let Some(page) = self.next().await? {
-            page.items.iter().for_each(|item| plan.totals.add(item));
-            plan.items.extend(page.items.into_iter().take(limit - plan.items.len()));
-            plan.warnings.extend(page.findings.warnings);
-            plan.failures.extend(page.findings.failures);
+            let items = plan.count(page);
+            plan.items.extend(items.into_iter().take(limit - plan.items.len()));
         }
         Ok(plan)
     }
@@ -186,4 +184,14 @@ pub struct Plan {
     /// What could not be looked at, and so is kept.
     pub failures: Vec<String>,
     pub items: Vec<Item>,
+}
+
+impl Plan {
+    /// Adds a page's totals and findings, and hands back its items.
+    pub fn count(&mut self, page: Page) -> Vec<Item> {
+        page.items.iter().for_each(|item| self.totals.add(item));
+        self.warnings.extend(page.findings.warnings);
+        self.failures.extend(page.findings.failures);
+        page.items
+    }
 }

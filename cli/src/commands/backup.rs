@@ -1,0 +1,166 @@
+use std::path::PathBuf;
+
+use anyhow::Result;
+use chrono::{DateTime, Utc};
+use chrono_tz::Tz;
+use offcut_consumer::{
+    import::{BackupRow, backup_rows},
+    leftovers::Search,
+};
+use offcut_rules::time::{DateOrder, TimeFormat};
+use offcut_shared::catalog::{
+    backups::{self, Backup, NewBackup, Recorder},
+    sites,
+};
+
+use super::{import, leftovers};
+use crate::{
+    arguments::{self, Listing},
+    context::{Context, Exit},
+    render,
+};
+
+const HEADINGS: [&str; 5] = ["SITE", "TAKEN AT", "STATUS", "SIZE", "LOCATION"];
+
+/// Backup records
+#[derive(clap::Args)]
+#[command(after_help = "Example: offcut backup import prod backups.csv")]
+pub struct Args {
+    #[command(subcommand)]
+    command: Command,
+}
+
+#[derive(clap::Subcommand)]
+enum Command {
+    /// Record a backup. Adding a location again updates its record
+    #[command(
+        after_help = "Example: offcut backup add prod shop shop/2026-03-04.tar --taken-at 2026-03-04T02:00:00Z"
+    )]
+    Add {
+        env: String,
+        site: String,
+        /// One object, or a directory if it ends in /
+        location: String,
+        /// UTC unless it names a zone
+        #[arg(long, value_parser = arguments::time, value_name = "TIME")]
+        taken_at: DateTime<Utc>,
+        /// Anything but `done` fills no rule
+        #[arg(long, default_value = "done")]
+        status: String,
+        /// Its size
+        #[arg(long, value_name = "N")]
+        bytes: Option<i64>,
+        /// For a site that has no policy yet
+        #[arg(long, value_name = "NAME")]
+        policy: Option<String>,
+    },
+    /// Record backups from CSV or JSON Lines: site, location, taken_at, and optionally policy, status, bytes
+    #[command(after_help = "Example: offcut backup import prod backups.csv --policy express")]
+    Import {
+        env: String,
+        /// Or - for standard input
+        file: PathBuf,
+        /// For rows that name no policy
+        #[arg(long, value_name = "NAME")]
+        policy: Option<String>,
+        /// The zone of times that name none
+        #[arg(long, default_value = "UTC", value_parser = arguments::timezone, value_name = "TZ")]
+        timezone: Tz,
+        /// How to read dates such as 03/04/2026
+        #[arg(long, value_name = "dmy|mdy")]
+        date_order: Option<DateOrder>,
+    },
+    /// List backups, by site and then oldest first
+    #[command(after_help = "Example: offcut backup list prod --site shop")]
+    List {
+        env: String,
+        /// Only this site's
+        #[arg(long)]
+        site: Option<String>,
+        #[command(flatten)]
+        listing: Listing,
+    },
+    /// Forget a record, and leave its file
+    #[command(after_help = "Example: offcut backup remove prod shop/2026-03-04.tar")]
+    Remove { env: String, location: String },
+    /// List, or delete, old files under a prefix that no record of any environment uses
+    #[command(after_help = "Example: offcut backup unrecorded prod --prefix backups/ --older-than 90d")]
+    Unrecorded {
+        env: String,
+        /// A directory under the root, or . for all of it
+        #[arg(long)]
+        prefix: String,
+        #[command(flatten)]
+        flags: leftovers::Flags,
+    },
+}
+
+pub async fn run(args: Args, context: &Context) -> Result<Exit> {
+    use Command::{Add, Import, List, Remove, Unrecorded};
+    let (Add { env, .. }
+    | Import { env, .. }
+    | List { env, .. }
+    | Remove { env, .. }
+    | Unrecorded { env, .. }) = &args.command;
+    let ((catalog, environment), principal) = (&context.environment(env).await?, &context.principal);
+    match args.command {
+        Add { env, site, location, taken_at, status, bytes, policy } => {
+            let new = NewBackup { line: None, site, location, taken_at, policy, status, bytes };
+            let backup = backups::add(catalog, principal, environment, new).await?;
+            let mut text = render::table(&HEADINGS, [row(&backup)]);
+            if sites::get(catalog, environment, &backup.site).await?.policy.is_none() {
+                let site = render::word(&backup.site);
+                text += &format!(
+                    "\nThe site keeps everything until it has a policy: offcut site set {env} {site} --policy NAME"
+                );
+            }
+            context.show(&backup, || text)
+        }
+        Import { env, file, policy, timezone, date_order } => {
+            let new = |row: BackupRow| NewBackup {
+                line: Some(row.line),
+                site: row.site,
+                location: row.location,
+                taken_at: row.taken_at,
+                policy: row.policy.or_else(|| policy.clone()),
+                status: row.status.unwrap_or("done".into()),
+                bytes: row.bytes,
+            };
+            let mut recorder = Recorder::begin(catalog, environment).await?;
+            let rows = move |input| backup_rows(input, TimeFormat { zone: timezone, order: date_order });
+            import::read(&file, rows, async |rows| recorder.add(rows.into_iter().map(new).collect()).await)
+                .await?;
+            let recorded = recorder.commit(principal).await?;
+            context.show(&recorded, || {
+                format!("{}\nNext: offcut plan {env}", import::summary(recorded, "backup"))
+            })
+        }
+        List { site, listing, .. } => {
+            sites::require(catalog, environment, site.as_slice()).await?;
+            let fetch = async |cursor: &_| backups::list(catalog, environment, site.as_deref(), cursor).await;
+            listing.print(context, ("backup", HEADINGS), fetch, |backup| row(&backup)).await
+        }
+        Remove { location, .. } => {
+            let backup = backups::remove(catalog, principal, environment, &location).await?;
+            context.show(&backup, || {
+                format!("Forgot the record of {}. Its file stays.", render::word(&backup.location))
+            })
+        }
+        Unrecorded { env, prefix, flags } => {
+            let request = leftovers::Request {
+                command: format!("offcut backup unrecorded {env} --prefix {}", render::word(&prefix)),
+                search: Search::Unrecorded { prefix },
+                list_limit: None,
+                delete_limit: None,
+                allow_empty_catalog: false,
+                after: None,
+            };
+            leftovers::run(context, catalog, environment, request, flags).await
+        }
+    }
+}
+
+fn row(backup: &Backup) -> [String; 5] {
+    let size = render::optional(backup.bytes.map(render::size));
+    [backup.site.clone(), render::time(backup.taken_at), backup.status.clone(), size, backup.location.clone()]
+}

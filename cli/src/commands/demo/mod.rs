@@ -1,0 +1,123 @@
+mod sample;
+
+use std::{path::Path, process::Command, time::Duration};
+
+use anyhow::{Context as _, Result, ensure};
+use chrono::TimeDelta;
+use offcut_consumer::{scope::Scope, settings};
+use offcut_shared::catalog::{
+    Catalog,
+    backups::Recorder,
+    environments::{self, Environment, Mode, Settings},
+    holds,
+    paging::Cursor,
+    runs::{self, Run, RunState},
+    schema,
+};
+
+use super::{plan::Summary, run::follow};
+use crate::{
+    arguments,
+    context::{Context, Exit},
+    launcher::{
+        Postgres, Redis,
+        process::{Process, scratch_dir},
+    },
+    render,
+};
+
+/// Watch the whole job on sample data, on throwaway servers
+#[derive(clap::Args)]
+#[command(after_help = "Example: offcut demo")]
+pub struct Args {
+    /// How many sample sites to make
+    #[arg(long, default_value_t = 200, value_name = "N", value_parser = clap::value_parser!(u32).range(2..=999))]
+    sites: u32,
+}
+
+pub async fn run(args: Args, context: &Context) -> Result<Exit> {
+    let (stop, dir) = (context.stop()?, scratch_dir()?);
+    context.tell("1. Starting a throwaway Postgres and Redis.");
+    let (postgres, redis) = (Postgres::start(&dir, false)?, Redis::start(&dir)?);
+    let context = context.on(postgres.url(), redis.url());
+    stop.run_until_cancelled(show(&args, &context, &dir)).await.context("the demo was stopped")?
+}
+
+async fn show(args: &Args, context: &Context, dir: &Path) -> Result<Exit> {
+    schema::migrate(&context.database_url()?).await?;
+    let catalog = &context.catalog().await?;
+    context.tell(&format!("2. Writing 14 months of nightly backups for {} made-up sites.", args.sites));
+    let root = dir.join("bucket");
+    let environment = fill(context, catalog, &root, args.sites).await?;
+    context.tell(&format!("   {} is on hold, and {} has no record.\n", sample::HELD, sample::UNRECORDED));
+
+    let scope = Scope::open(catalog, environment.clone(), catalog.now().await?).await?;
+    context.tell(&format!("3. {}\n", Summary::of(&scope, &[], false).await?.text(&scope)));
+
+    context.tell("4. Starting the scheduler and two workers, as separate processes.");
+    let start = |(role, log): (&str, &str)| {
+        let mut command = Command::new(std::env::current_exe()?);
+        command
+            .arg(role)
+            .env("OFFCUT_DATABASE_URL", context.database_url()?)
+            .env("OFFCUT_REDIS_URL", context.redis_url()?);
+        command.env_remove("OFFCUT_LOG").env_remove("OFFCUT_METRICS_LISTEN");
+        Process::spawn(role, &command, "TERM", &dir.join(log))?.ready_when(|log| log.contains("is running"))
+    };
+    let roles = [("scheduler", "scheduler.log"), ("worker", "worker-1.log"), ("worker", "worker-2.log")];
+    let _services = roles.map(start).into_iter().collect::<Result<Vec<_>>>()?;
+    let mut run =
+        follow(context, catalog, scheduled_run(context, catalog, &environment).await?, false).await?;
+    if let Some(reason) = &run.held_because {
+        context.tell(&format!("   The brake held the scheduled run, because {reason}. Approving it."));
+        run = follow(context, catalog, runs::approve(catalog, &context.principal, run.id).await?, false)
+            .await?;
+    }
+
+    context.tell("\n5. What was kept and freed:");
+    super::runs::show(context, catalog, &run).await?;
+    ensure!(run.state == RunState::Succeeded, "the demo's run ended as {}", run.state);
+    context.tell(
+        "\nThe servers and the sample data are removed now. To try your own data, see `offcut --help`.",
+    );
+    Ok(Exit::Done)
+}
+
+async fn fill(context: &Context, catalog: &Catalog, root: &Path, sites: u32) -> Result<Environment> {
+    std::fs::create_dir(root)?;
+    let settings = Settings {
+        root: Some(arguments::root(&root.to_string_lossy())?),
+        schedule: Some(None),
+        mode: Some(Mode::Enforce),
+        ..Settings::default()
+    };
+    let environment = settings::create(catalog, &context.principal, "demo", settings).await?;
+    let (now, bar) = (catalog.now().await?, render::bar(sites.into()));
+    let mut recorder = Recorder::begin(catalog, &environment).await?;
+    for number in bar.wrap_iter(1..=sites) {
+        recorder.add(sample::site(root, number, now)?).await?;
+    }
+    recorder.commit(&context.principal).await?;
+    std::fs::write(root.join(sample::UNRECORDED), "copied by hand")?;
+    holds::add(catalog, &context.principal, &environment, sample::HELD, "a customer's dispute").await?;
+    Ok(environment)
+}
+
+/// Moves the nightly slot to a moment from now, and waits for the scheduler to make its run.
+async fn scheduled_run(context: &Context, catalog: &Catalog, environment: &Environment) -> Result<Run> {
+    let slot = catalog.now().await? + TimeDelta::seconds(3);
+    let settings = Settings {
+        schedule: Some(Some(slot.format("%-S %-M %-H * * *").to_string())),
+        ..Settings::default()
+    };
+    let environment = environments::update(catalog, &context.principal, environment.id, settings).await?;
+    let waiting = async {
+        loop {
+            if let Some(run) = runs::list(catalog, Some(&environment), &Cursor::first(1)).await?.items.pop() {
+                return Ok(run);
+            }
+            tokio::time::sleep(Duration::from_millis(100)).await;
+        }
+    };
+    tokio::time::timeout(Duration::from_secs(60), waiting).await.context("the scheduler made no run")?
+}

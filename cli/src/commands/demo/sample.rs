@@ -1,0 +1,36 @@
+//! The demo's made-up hosting platform: sites with a backup every night, as small real files.
+
+use std::{fs, path::Path};
+
+use anyhow::Result;
+use chrono::{DateTime, TimeDelta, Utc};
+use offcut_shared::catalog::backups::NewBackup;
+
+/// Fourteen months.
+const NIGHTS: u32 = 426;
+
+pub const HELD: &str = "backups/site-001/";
+pub const UNRECORDED: &str = "backups/site-002/before-upgrade.tar";
+
+/// Writes one site's archives, and gives their records. One site in four is Pro, and some nights fail.
+pub fn site(root: &Path, number: u32, now: DateTime<Utc>) -> Result<Vec<NewBackup>> {
+    let site = format!("site-{number:03}");
+    fs::create_dir_all(root.join("backups").join(&site))?;
+    let backup = |nights_ago: u32| {
+        let taken_at =
+            now - TimeDelta::days(nights_ago.into()) - TimeDelta::minutes((10 + number % 240).into());
+        let location = format!("backups/{site}/{}.tar", taken_at.format("%Y-%m-%d"));
+        let bytes = 500 + number * 997 % 2500 + (NIGHTS - nights_ago) * 2;
+        fs::write(root.join(&location), vec![b'.'; bytes as usize])?;
+        Ok(NewBackup {
+            line: None,
+            site: site.clone(),
+            location,
+            taken_at,
+            policy: Some(if number.is_multiple_of(4) { "pro" } else { "express" }.into()),
+            status: if (nights_ago + number * 7).is_multiple_of(53) { "failed" } else { "done" }.into(),
+            bytes: Some(bytes.into()),
+        })
+    };
+    (0..NIGHTS).map(backup).collect()
+}

@@ -1,0 +1,46 @@
+use std::{fs::OpenOptions, io::Write, os::unix::fs::OpenOptionsExt, path::PathBuf};
+
+use anyhow::{Context as _, Result};
+use offcut_shared::catalog::schema;
+
+use crate::{
+    context::{CONCURRENCY, Context, Exit},
+    launcher::{Postgres, Redis},
+    render,
+};
+
+/// Run the whole service on a private Postgres and Redis, until Ctrl-C
+#[derive(clap::Args)]
+#[command(after_help = "Example: offcut dev, and in another shell: . .offcut/env")]
+pub struct Args {
+    /// Where the servers keep their data from one start to the next
+    #[arg(long, env = "OFFCUT_DEV_DIR", default_value = ".offcut")]
+    dir: PathBuf,
+}
+
+pub async fn run(args: Args, context: &Context) -> Result<Exit> {
+    let stop = context.stop()?;
+    let (postgres, redis) = (Postgres::start(&args.dir, true)?, Redis::start(&args.dir)?);
+    schema::migrate(&postgres.url()).await?;
+    // The URLs hold passwords, so they go in a file and not on the screen.
+    let file = args.dir.join("env");
+    let exports = format!(
+        "export OFFCUT_DATABASE_URL='{}'\nexport OFFCUT_REDIS_URL='{}'\n",
+        postgres.url(),
+        redis.url()
+    );
+    let opened = OpenOptions::new().write(true).create(true).truncate(true).mode(0o600).open(&file);
+    opened
+        .and_then(|mut file| file.write_all(exports.as_bytes()))
+        .with_context(|| format!("cannot write {}", file.display()))?;
+
+    let context = context.on(postgres.url(), redis.url());
+    let (catalog, queue) = tokio::try_join!(context.catalog(), context.queue())?;
+    let file = render::word(&std::path::absolute(file)?.to_string_lossy());
+    context.tell(&format!("Offcut is running until Ctrl-C. To use it from another shell: . {file}"));
+    tokio::join!(
+        offcut_producer::scheduler::serve(&catalog, &queue, &stop),
+        offcut_consumer::worker::serve(&catalog, &queue, CONCURRENCY, &stop),
+    );
+    Ok(Exit::Done)
+}

@@ -1,0 +1,222 @@
+use anyhow::Result;
+use chrono_tz::Tz;
+use offcut_consumer::{
+    leftovers::{DEFAULT_TIME_LIMIT, Search},
+    settings,
+};
+use offcut_rules::span::Span;
+use offcut_shared::catalog::{
+    environments::{self, Environment, Mode, Settings, StorageClass},
+    roots,
+};
+
+use super::leftovers;
+use crate::{
+    arguments::{self, Listing, OrOff},
+    context::{Context, Exit},
+    render,
+};
+
+/// Environments: a storage root, with its schedule and mode
+#[derive(clap::Args)]
+#[command(after_help = "Example: offcut env create prod --root s3://backups")]
+pub struct Args {
+    #[command(subcommand)]
+    command: Command,
+}
+
+#[derive(clap::Subcommand)]
+enum Command {
+    /// Add an environment. Its scheduled runs only report until its mode is `enforce`
+    #[command(after_help = "Example: offcut env create prod --root s3://backups --schedule '0 2 * * *'")]
+    #[command(mut_arg("root", |root| root.required(true)))]
+    Create {
+        env: String,
+        #[command(flatten)]
+        flags: Flags,
+    },
+    /// Change settings. Changing the root moves no files
+    #[command(after_help = "Example: offcut env update prod --mode paused")]
+    Update {
+        env: String,
+        #[command(flatten)]
+        flags: Flags,
+    },
+    /// List environments
+    #[command(after_help = "Example: offcut env list")]
+    List(Listing),
+    /// Show an environment's settings
+    #[command(after_help = "Example: offcut env show prod")]
+    Show { env: String },
+    /// Drop an environment's tables. It can be restored in its undo period
+    #[command(after_help = "Example: offcut env delete staging")]
+    Delete {
+        env: String,
+        /// Do not ask
+        #[arg(long, short)]
+        yes: bool,
+    },
+    /// Undo a delete, with the tables that it dropped
+    #[command(after_help = "Example: offcut env restore staging")]
+    Restore { env: String },
+    /// Remove a deleted environment that has no records left
+    #[command(after_help = "Example: offcut env forget staging")]
+    Forget { env: String },
+    /// List, or delete, table directories under managed/ that have no record
+    #[command(after_help = "Example: offcut env orphaned-locations legacy --older-than 90d --delete")]
+    OrphanedLocations {
+        env: String,
+        #[command(flatten)]
+        flags: leftovers::Flags,
+        /// Stop after about this long [default: 20s when deleting, or else off]
+        #[arg(long, value_name = "SPAN|off")]
+        time_limit: Option<OrOff<Span>>,
+        /// Delete even though the whole catalog holds no table and no reference
+        #[arg(long)]
+        allow_empty_catalog: bool,
+        /// Go on with a listing from its `next`
+        #[arg(long, value_name = "NEXT", conflicts_with = "delete")]
+        after: Option<String>,
+    },
+}
+
+#[derive(clap::Args)]
+struct Flags {
+    /// A directory, or an s3://, gs:// or az:// URL
+    #[arg(long, value_name = "URL_OR_PATH")]
+    root: Option<String>,
+    /// A storage option. Write a secret as env:NAME. An empty value removes the option
+    #[arg(long = "option", value_parser = arguments::option, value_name = "KEY=VALUE")]
+    options: Vec<(String, String)>,
+    /// Crontab's five fields, or six with seconds first [default: @daily]
+    #[arg(long, value_name = "CRON|off")]
+    schedule: Option<OrOff<String>>,
+    /// The zone of the schedule [default: UTC]
+    #[arg(long, value_parser = arguments::timezone, value_name = "TZ")]
+    timezone: Option<Tz>,
+    /// In `report` scheduled runs only plan and scan. In `paused` nothing deletes [default: report]
+    #[arg(long, value_name = "report|enforce|paused")]
+    mode: Option<Mode>,
+    /// Hold a run that would delete over 100 backups and over this share [default: 50]
+    #[arg(long, value_name = "PERCENT|off", value_parser = |text: &str| text.trim_end_matches('%').parse::<OrOff<u8>>())]
+    brake: Option<OrOff<u8>>,
+    /// How long a dropped table, or the deleted environment, can be restored [default: 7d]
+    #[arg(long, value_name = "SPAN")]
+    undo: Option<Span>,
+    /// Delete requests a second, for all workers together [default: off]
+    #[arg(long, value_name = "N|off")]
+    delete_rate: Option<OrOff<i32>>,
+    /// US dollars for a GB-month, for the report. `off` gives the provider's default
+    #[arg(long, value_name = "USD|off")]
+    price_per_gb_month: Option<OrOff<f64>>,
+    /// For estimates of cost: standard, infrequent, cool, cold, nearline, coldline, archive, glacier or deep_archive
+    #[arg(long, value_name = "CLASS")]
+    storage_class: Option<StorageClass>,
+}
+
+impl Flags {
+    fn settings(self) -> Result<Settings> {
+        Ok(Settings {
+            root: self.root.as_deref().map(arguments::root).transpose()?,
+            options: self.options.into_iter().collect(),
+            schedule: self.schedule.map(|value| value.0),
+            timezone: self.timezone,
+            mode: self.mode,
+            brake: self.brake.map(|value| value.0),
+            undo: self.undo,
+            delete_rate: self.delete_rate.map(|value| value.0),
+            price_per_gb_month: self.price_per_gb_month.map(|value| value.0),
+            storage_class: self.storage_class,
+        })
+    }
+}
+
+pub async fn run(args: Args, context: &Context) -> Result<Exit> {
+    let (catalog, principal) = (&context.catalog().await?, &context.principal);
+    let get = async |name: &str| environments::get(catalog, name).await;
+    let (environment, next) = match args.command {
+        Command::Create { env, flags } => {
+            let created = settings::create(catalog, principal, &env, flags.settings()?).await?;
+            (created, format!("\nNext: offcut backup import {env} FILE, then offcut plan {env}"))
+        }
+        Command::Update { env, flags } => {
+            (settings::update(catalog, principal, &get(&env).await?, flags.settings()?).await?, String::new())
+        }
+        Command::Show { env } => (get(&env).await?, String::new()),
+        Command::Delete { env, yes } => {
+            let environment = get(&env).await?;
+            if !yes {
+                context.tell(&format!(
+                    "Deleting {env} drops all its tables, and their files go after {}. Its backups go on ageing.",
+                    environment.undo
+                ));
+                context.confirm(&format!("Delete environment {env}?"))?;
+            }
+            (
+                roots::delete(catalog, principal, environment.id).await?,
+                format!("\nTo undo: offcut env restore {env}"),
+            )
+        }
+        Command::Restore { env } => {
+            (roots::restore(catalog, principal, get(&env).await?.id).await?, String::new())
+        }
+        Command::Forget { env } => {
+            let forgotten = roots::forget(catalog, principal, get(&env).await?.id).await?;
+            return context.show(&forgotten, || format!("Forgot environment {env}. Its audit log stays."));
+        }
+        Command::List(listing) => {
+            let columns = ("environment", ["NAME", "MODE", "SCHEDULE", "NEXT RUN", "ROOT"]);
+            return listing
+                .print(context, columns, async |cursor| environments::list(catalog, cursor).await, row)
+                .await;
+        }
+        Command::OrphanedLocations { env, flags, time_limit, allow_empty_catalog, after } => {
+            let given = time_limit.map(|limit| limit.0.map(Span::duration));
+            let request = leftovers::Request {
+                search: Search::Orphans,
+                command: format!("offcut env orphaned-locations {env}"),
+                list_limit: given.flatten(),
+                delete_limit: given.unwrap_or(Some(DEFAULT_TIME_LIMIT)),
+                allow_empty_catalog,
+                after,
+            };
+            return leftovers::run(context, catalog, &get(&env).await?, request, flags).await;
+        }
+    };
+    context.show(&environment, || describe(&environment) + &next)
+}
+
+fn row(environment: Environment) -> [String; 5] {
+    let Environment { name, mode, schedule, next_slot, root, deleted_at, .. } = environment;
+    let mode = if deleted_at.is_some() { format!("{mode}, deleted") } else { mode.to_string() };
+    [
+        name,
+        mode,
+        schedule.unwrap_or("off".into()),
+        render::optional(next_slot.map(render::time)),
+        root.to_string(),
+    ]
+}
+
+fn describe(environment: &Environment) -> String {
+    let Environment { name, root, options, mode, timezone, undo, .. } = environment;
+    let options = Vec::from_iter(options.iter().map(|(key, value)| format!("{key}={value}")));
+    render::fields([
+        ("Environment", Some(name.clone())),
+        ("Root", Some(root.to_string())),
+        ("Options", (!options.is_empty()).then(|| options.join(" "))),
+        ("Mode", Some(mode.to_string())),
+        (
+            "Schedule",
+            Some(environment.schedule.as_ref().map_or("off".into(), |cron| format!("{cron} ({timezone})"))),
+        ),
+        ("Next run", environment.next_slot.map(render::time)),
+        ("Brake", Some(environment.brake.map_or("off".into(), |percent| format!("{percent}%")))),
+        ("Undo period", Some(undo.to_string())),
+        ("Delete rate", environment.delete_rate.map(|rate| format!("{rate} requests a second"))),
+        ("Price", environment.price_per_gb_month.map(|price| format!("${price} for a GB-month"))),
+        ("Storage class", Some(environment.storage_class.to_string())),
+        ("Deleted", environment.deleted_at.map(render::time)),
+        ("Restorable until", environment.restorable_until.map(render::time)),
+    ])
+}

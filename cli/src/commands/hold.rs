@@ -1,0 +1,61 @@
+use anyhow::Result;
+use offcut_shared::catalog::holds::{self, Hold};
+
+use crate::{
+    arguments::Listing,
+    context::{Context, Exit},
+    render,
+};
+
+/// Holds: nothing that overlaps a held location is deleted
+#[derive(clap::Args)]
+#[command(after_help = "Example: offcut hold add prod shop/ --reason 'legal hold'")]
+pub struct Args {
+    #[command(subcommand)]
+    command: Command,
+}
+
+#[derive(clap::Subcommand)]
+enum Command {
+    /// Hold a file or a directory. It stops a deletion that has started there at its next batch
+    #[command(after_help = "Example: offcut hold add prod shop/ --reason 'legal hold'")]
+    Add {
+        env: String,
+        location: String,
+        /// Why, for whoever finds the hold later
+        #[arg(long, value_name = "TEXT")]
+        reason: String,
+    },
+    /// Remove a hold. The next run deletes whatever is due there
+    #[command(after_help = "Example: offcut hold remove prod shop/")]
+    Remove { env: String, location: String },
+    /// List an environment's holds
+    #[command(after_help = "Example: offcut hold list prod")]
+    List {
+        env: String,
+        #[command(flatten)]
+        listing: Listing,
+    },
+}
+
+pub async fn run(args: Args, context: &Context) -> Result<Exit> {
+    let (Command::Add { env, .. } | Command::Remove { env, .. } | Command::List { env, .. }) = &args.command;
+    let (catalog, environment) = &context.environment(env).await?;
+    match args.command {
+        Command::Add { location, reason, .. } => {
+            let hold = holds::add(catalog, &context.principal, environment, &location, &reason).await?;
+            let warning = render::notes("Warning", hold.warning.as_slice(), 1);
+            context.show(&hold, || format!("Holding {}.{warning}", render::word(&hold.location)))
+        }
+        Command::Remove { location, .. } => {
+            let hold = holds::remove(catalog, &context.principal, environment, &location).await?;
+            context.show(&hold, || format!("Removed the hold on {}.", render::word(&hold.location)))
+        }
+        Command::List { listing, .. } => {
+            let fetch = async |cursor: &_| holds::list(catalog, environment, cursor).await;
+            let row =
+                |hold: Hold| [hold.location, render::time(hold.created_at), hold.principal, hold.reason];
+            listing.print(context, ("hold", ["LOCATION", "SINCE", "BY", "REASON"]), fetch, row).await
+        }
+    }
+}

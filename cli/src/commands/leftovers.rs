@@ -1,0 +1,142 @@
+//! What `env orphaned-locations` and `backup unrecorded` share.
+
+use std::{io::IsTerminal, time::Duration};
+
+use anyhow::{Result, ensure};
+use offcut_consumer::leftovers::{self, Consent, Leftover, Leftovers, MAX_OLDER_THAN_DAYS, Query, Search};
+use offcut_rules::span::Span;
+use offcut_shared::catalog::{Catalog, environments::Environment};
+
+use crate::{
+    context::{Context, Exit},
+    render::{self, count, size},
+};
+
+#[derive(clap::Args)]
+pub struct Flags {
+    /// Keep whatever has a file newer than this: from 1d to 3650d
+    #[arg(long, default_value = "30d", value_parser = days, value_name = "SPAN")]
+    older_than: u32,
+    /// Delete what is listed and not kept
+    #[arg(long)]
+    delete: bool,
+    /// Do not ask
+    #[arg(long, short)]
+    yes: bool,
+}
+
+/// A bare number is days.
+fn days(text: &str) -> Result<u32> {
+    let span = text.parse().map(Span::days).or_else(|_| text.parse::<Span>())?.duration().as_secs();
+    let days = span / 86_400;
+    let fits = span % 86_400 == 0 && (1..=MAX_OLDER_THAN_DAYS.into()).contains(&days);
+    ensure!(fits, "the age is a whole number of days from 1 to {MAX_OLDER_THAN_DAYS}");
+    Ok(days as u32)
+}
+
+pub struct Request {
+    pub search: Search,
+    /// As a person would type it again, without these flags.
+    pub command: String,
+    pub list_limit: Option<Duration>,
+    pub delete_limit: Option<Duration>,
+    pub allow_empty_catalog: bool,
+    pub after: Option<String>,
+}
+
+pub async fn run(
+    context: &Context,
+    catalog: &Catalog,
+    environment: &Environment,
+    request: Request,
+    flags: Flags,
+) -> Result<Exit> {
+    let noun = if request.search == Search::Orphans { "directory" } else { "file" };
+    let allowance = if request.allow_empty_catalog { " --allow-empty-catalog" } else { "" };
+    let command = format!("{} --older-than {}d{allowance}", request.command, flags.older_than);
+    let Request { search, after, allow_empty_catalog, .. } = request;
+    let query = Query { search, older_than_days: flags.older_than, time_limit: request.list_limit, after };
+    let mut shown = None;
+    if !(flags.delete && flags.yes) {
+        let spinner = render::spinner("Looking");
+        let listed = leftovers::list(catalog, environment, query.clone()).await?;
+        drop(spinner);
+        let deletable = Vec::from_iter(listed.locations.iter().filter(|leftover| leftover.is_deletable()));
+        let text = || {
+            let bytes = size(deletable.iter().map(|leftover| leftover.bytes).sum::<u64>());
+            let mut text =
+                format!("{}; {} can go ({bytes}).", table(&listed, noun), render::number(deletable.len()));
+            if let Some(next) = &listed.next {
+                text += &format!(
+                    "\nIt reached its time limit. For the rest: {command} --after {}",
+                    render::word(next)
+                );
+            }
+            if !deletable.is_empty() && !flags.delete {
+                text += &format!("\nTo delete them: {command} --delete");
+            }
+            text
+        };
+        if !flags.delete {
+            return context.show(&listed, text).map(|_| exit(&listed));
+        }
+        context.tell(&text());
+        if !deletable.is_empty() || !std::io::stdin().is_terminal() {
+            context.confirm(&format!("Delete {} for good?", count(deletable.len(), noun)))?;
+        }
+        shown = Some(deletable.into_iter().map(|leftover| leftover.location.clone()).collect());
+    }
+    let (query, consent) =
+        (Query { time_limit: request.delete_limit, ..query }, Consent { allow_empty_catalog, shown });
+    let spinner = render::spinner("Deleting");
+    let done =
+        leftovers::delete(catalog, &context.principal, environment, query, consent, &context.stop()?).await?;
+    drop(spinner);
+    context.show(&done, || {
+        let sum = |field: fn(&Leftover) -> u64| done.locations.iter().map(field).sum::<u64>();
+        let (deleted, bytes) = (count(sum(|l| l.deleted.into()), noun), size(sum(|l| l.bytes_deleted)));
+        let mut text = format!(
+            "{}.\nDeleted {deleted}: {}, {bytes}.",
+            table(&done, noun),
+            count(sum(|l| l.files_deleted), "file")
+        );
+        if let Some(cause) = &done.not_freed_because {
+            text += &format!("\nThose bytes are not yet freed: {cause}");
+        }
+        if !done.complete {
+            text += &format!("\nIt stopped before the end. To continue from there: {command} --delete");
+        }
+        text
+    })?;
+    Ok(exit(&done))
+}
+
+fn exit(leftovers: &Leftovers) -> Exit {
+    if leftovers.locations.iter().any(|leftover| leftover.failed) { Exit::Partial } else { Exit::Done }
+}
+
+/// The table, and the start of the line that adds it up.
+fn table(leftovers: &Leftovers, noun: &str) -> String {
+    let all = &leftovers.locations;
+    let row = |leftover: &Leftover| {
+        let status = match &leftover.kept_because {
+            Some(reason) => format!("kept: {reason}"),
+            None if leftover.recent => {
+                format!("kept: recent, with a file newer than {} days", leftovers.older_than_days)
+            }
+            None if leftover.deleted => "deleted".into(),
+            None if leftover.files_deleted > 0 => {
+                format!("{} deleted so far", count(leftover.files_deleted, "file"))
+            }
+            None => String::new(),
+        };
+        let newest = render::optional(leftover.newest_file_at.map(render::time));
+        [leftover.location.clone(), render::number(leftover.files), size(leftover.bytes), newest, status]
+    };
+    let table = render::table(&["LOCATION", "FILES", "SIZE", "NEWEST FILE", "STATUS"], all.iter().map(row));
+    let (files, bytes) =
+        all.iter().fold((0, 0), |sum, leftover| (sum.0 + leftover.files, sum.1 + leftover.bytes));
+    let total =
+        format!("{} with no record ({}, {})", count(all.len(), noun), count(files, "file"), size(bytes));
+    if all.is_empty() { total } else { format!("{table}\n{total}") }
+}

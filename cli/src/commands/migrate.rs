@@ -1,0 +1,19 @@
+use anyhow::Result;
+use offcut_shared::catalog::schema;
+use serde_json::json;
+
+use crate::context::{Context, Exit};
+
+/// Create or upgrade the `offcut` schema in Postgres
+#[derive(clap::Args)]
+#[command(after_help = "Example: offcut migrate --database-url postgres://offcut@db.example.com/offcut")]
+pub struct Args {}
+
+pub async fn run(_: Args, context: &Context) -> Result<Exit> {
+    let (before, version) = schema::migrate(&context.database_url()?).await?;
+    context.show(&json!({ "previous_version": before, "version": version }), || match before {
+        0 => "Created the schema. Next: offcut env create ENV --root URL_OR_PATH".into(),
+        _ if before == version => format!("The schema is already at version {version}."),
+        _ => format!("Upgraded the schema from version {before} to {version}."),
+    })
+}

@@ -1,0 +1,21 @@
+//! One file for each command.
+
+pub mod audit;
+pub mod backup;
+pub mod completions;
+pub mod demo;
+pub mod dev;
+pub mod env;
+pub mod hold;
+mod import;
+mod leftovers;
+pub mod migrate;
+pub mod plan;
+pub mod policy;
+pub mod run;
+pub mod runs;
+pub mod scheduler;
+pub mod site;
+pub mod table;
+pub mod why;
+pub mod worker;

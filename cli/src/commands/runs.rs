@@ -1,0 +1,157 @@
+use anyhow::Result;
+use offcut_consumer::planner::Totals;
+use offcut_shared::catalog::{
+    Catalog, environments,
+    runs::{self, Run, RunState},
+    scans::{self, Scan},
+};
+use serde_json::json;
+use uuid::Uuid;
+
+use crate::{
+    arguments::Listing,
+    context::{Context, Exit},
+    render::{self, count, size},
+};
+
+/// Past and present runs
+#[derive(clap::Args)]
+#[command(after_help = "Example: offcut runs list prod")]
+pub struct Args {
+    #[command(subcommand)]
+    command: Command,
+}
+
+#[derive(clap::Subcommand)]
+enum Command {
+    /// List runs, newest first
+    #[command(after_help = "Example: offcut runs list prod --limit 7")]
+    List {
+        env: Option<String>,
+        #[command(flatten)]
+        listing: Listing,
+    },
+    /// Show what a run did, with its warnings and its scan
+    #[command(after_help = "Example: offcut runs show ID")]
+    Show { id: Uuid },
+    /// Lift the brake of a held run, which then plans again
+    #[command(after_help = "Example: offcut runs approve ID --wait")]
+    Approve(Again),
+    /// Stop a run. Deletions under way stop at their next batch
+    #[command(after_help = "Example: offcut runs cancel ID")]
+    Cancel { id: Uuid },
+    /// Have a failed, partial or cancelled run plan again
+    #[command(after_help = "Example: offcut runs retry ID --inline")]
+    Retry(Again),
+}
+
+#[derive(clap::Args)]
+struct Again {
+    id: Uuid,
+    /// Follow the run to its end
+    #[arg(long)]
+    wait: bool,
+    /// Do its jobs in this process, with no Redis or worker
+    #[arg(long)]
+    inline: bool,
+}
+
+pub async fn run(args: Args, context: &Context) -> Result<Exit> {
+    let (catalog, principal) = (&context.catalog().await?, &context.principal);
+    let (run, again) = match args.command {
+        Command::Show { id } => return show(context, catalog, &runs::get(catalog, id).await?).await,
+        Command::Cancel { id } => {
+            return show(context, catalog, &runs::cancel(catalog, principal, id).await?).await;
+        }
+        Command::Approve(again) => (runs::approve(catalog, principal, again.id).await?, again),
+        Command::Retry(again) => (runs::retry(catalog, principal, again.id).await?, again),
+        Command::List { env, listing } => {
+            let environment = match env {
+                Some(name) => Some(environments::get(catalog, &name).await?),
+                None => None,
+            };
+            let headings = ["ID", "ENVIRONMENT", "TRIGGER", "AS OF", "STATE", "RECORDS", "FILES", "SIZE"];
+            let fetch = async |cursor: &_| runs::list(catalog, environment.as_ref(), cursor).await;
+            return listing.print(context, ("run", headings), fetch, row).await;
+        }
+    };
+    let run = if again.wait || again.inline {
+        super::run::follow(context, catalog, run, again.inline).await?
+    } else {
+        run
+    };
+    show(context, catalog, &run).await?;
+    Ok(super::run::exit(&run))
+}
+
+fn state(run: &Run) -> String {
+    format!("{}{}", run.state, if run.report_only { " (report only)" } else { "" })
+}
+
+fn row(run: Run) -> [String; 8] {
+    let (records, files) = (render::number(run.records_deleted), render::number(run.files_deleted));
+    let (id, trigger, as_of) = (run.id.to_string(), run.trigger.to_string(), render::time(run.as_of));
+    [id, run.environment.clone(), trigger, as_of, state(&run), records, files, size(run.bytes_deleted)]
+}
+
+pub async fn show(context: &Context, catalog: &Catalog, run: &Run) -> Result<Exit> {
+    let scan = scans::of_run(catalog, run.id).await?;
+    let mut value = json!(run);
+    value["scan"] = json!(scan);
+    context.show(&value, || describe(run, scan.as_ref()))
+}
+
+fn describe(run: &Run, scan: Option<&Scan>) -> String {
+    let (id, name) = (run.id, &run.environment);
+    let planned = run.plan.clone().and_then(|totals| serde_json::from_value::<Totals>(totals).ok());
+    let deleted = format!(
+        "{} and {} ({})",
+        count(run.records_deleted, "record"),
+        count(run.files_deleted, "file"),
+        size(run.bytes_deleted)
+    );
+    let found = |number: fn(&Scan) -> i64| scan.filter(|scan| number(scan) > 0);
+    let fields = render::fields([
+        ("Run", Some(format!("{id} of {name}, as of {}", render::time(run.as_of)))),
+        ("State", Some(state(run))),
+        ("Sites", (!run.sites.is_empty()).then(|| run.sites.join(", "))),
+        ("Held because", run.held_because.clone().filter(|_| run.state == RunState::Held)),
+        ("Retrying because", run.retrying_because.clone()),
+        (
+            "Planned",
+            planned.map(|totals| {
+                format!("keep {}, delete {}", render::number(totals.keep), render::number(totals.delete))
+            }),
+        ),
+        ("Deleted", Some(deleted)),
+        ("Not yet freed", run.not_freed_because.clone().filter(|_| run.files_deleted > 0)),
+        ("Stored", scan.map(|scan| format!("{} ({})", count(scan.files, "file"), size(scan.bytes)))),
+        (
+            "Unrecorded",
+            found(|scan| scan.unrecorded_files).map(|scan| {
+                let (files, bytes) = (count(scan.unrecorded_files, "file"), size(scan.unrecorded_bytes));
+                format!("{files} ({bytes}): see offcut backup unrecorded {name} --prefix .")
+            }),
+        ),
+        (
+            "Orphaned",
+            found(|scan| scan.orphaned_directories).map(|scan| {
+                let (directories, bytes) =
+                    (count(scan.orphaned_directories, "table directory"), size(scan.orphaned_bytes));
+                format!("{directories} ({bytes}): see offcut env orphaned-locations {name}")
+            }),
+        ),
+    ]);
+    let next = match run.state {
+        RunState::Held => {
+            format!("\nSee the plan with `offcut plan {name}`. To go on: offcut runs approve {id}")
+        }
+        RunState::Failed | RunState::Partial => {
+            format!("\nThe next run tries again, or: offcut runs retry {id}")
+        }
+        RunState::Queued | RunState::Running => format!("\nTo see how far it is: offcut runs show {id}"),
+        RunState::Succeeded | RunState::Cancelled => String::new(),
+    };
+    let warnings = render::notes("Warning", &run.warnings, run.warning_count as usize);
+    format!("{fields}{warnings}{}{next}", render::notes("Failed", &run.failures, run.failure_count as usize))
+}

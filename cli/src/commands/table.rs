@@ -1,0 +1,172 @@
+use std::path::PathBuf;
+
+use anyhow::Result;
+use offcut_consumer::import::{TableRow, table_rows};
+use offcut_rules::span::Span;
+use offcut_shared::catalog::{
+    registrations::{self, NewTable, Registrar},
+    tables::{self, DEFAULT_TTL, Table, TableState, Which},
+};
+
+use super::import;
+use crate::{
+    arguments::Listing,
+    context::{Context, Exit},
+    render,
+};
+
+const HEADINGS: [&str; 5] = ["NAME", "STATE", "KIND", "PURGE AFTER", "LOCATION"];
+
+/// Tables: a directory each, from the claim to the end of the undo period
+#[derive(clap::Args)]
+#[command(after_help = "Example: offcut table drop prod gold.orders")]
+pub struct Args {
+    #[command(subcommand)]
+    command: Command,
+}
+
+#[derive(clap::Args)]
+struct Named {
+    env: String,
+    name: String,
+    /// Which table is meant, if several have had the name
+    #[arg(long)]
+    location: Option<String>,
+}
+
+impl Named {
+    fn which(&self) -> Which<'_> {
+        Which { name: &self.name, location: self.location.as_deref() }
+    }
+}
+
+#[derive(clap::Subcommand)]
+enum Command {
+    /// Record a new table before its first file, and print its directory, relative to the root
+    #[command(after_help = "Example: offcut table claim prod gold.orders")]
+    Claim {
+        env: String,
+        name: String,
+        /// The claim and its files are given up after this, unless it is renewed or published
+        #[arg(long, default_value = DEFAULT_TTL, value_name = "SPAN")]
+        ttl: Span,
+    },
+    /// Extend a claim from now
+    #[command(after_help = "Example: offcut table renew prod gold.orders")]
+    Renew {
+        #[command(flatten)]
+        table: Named,
+        /// [default: as long as it was first given]
+        #[arg(long, value_name = "SPAN")]
+        ttl: Option<Span>,
+    },
+    /// Make a claimed table live
+    #[command(after_help = "Example: offcut table publish prod gold.orders")]
+    Publish(Named),
+    /// Record a table that exists already. Without --managed it only protects its location
+    #[command(after_help = "Example: offcut table register prod events s3://lake/events")]
+    Register {
+        env: String,
+        name: String,
+        location: String,
+        /// Delete its directory once it is dropped
+        #[arg(long)]
+        managed: bool,
+    },
+    /// Register tables from CSV or JSON Lines: name, location, and optionally managed
+    #[command(after_help = "Example: offcut table import prod tables.csv")]
+    Import {
+        env: String,
+        /// Or - for standard input
+        file: PathBuf,
+    },
+    /// Start a table's undo period. A run deletes its files after that
+    #[command(after_help = "Example: offcut table drop prod gold.orders")]
+    Drop {
+        #[command(flatten)]
+        table: Named,
+        /// Make it due at once
+        #[arg(long)]
+        purge: bool,
+    },
+    /// Restore a dropped table whose deletion has not started
+    #[command(after_help = "Example: offcut table undrop prod gold.orders")]
+    Undrop(Named),
+    /// List an environment's tables
+    #[command(after_help = "Example: offcut table list prod --state dropped")]
+    List {
+        env: String,
+        /// Only those in this state
+        #[arg(long, value_name = "claimed|live|dropped|abandoned")]
+        state: Option<TableState>,
+        #[command(flatten)]
+        listing: Listing,
+    },
+    /// Show a table
+    #[command(after_help = "Example: offcut table show prod gold.orders")]
+    Show(Named),
+}
+
+pub async fn run(args: Args, context: &Context) -> Result<Exit> {
+    use Command::{Claim, Drop, Import, List, Publish, Register, Renew, Show, Undrop};
+    let env = match &args.command {
+        Claim { env, .. } | Register { env, .. } | Import { env, .. } | List { env, .. } => env,
+        Renew { table, .. } | Drop { table, .. } | Publish(table) | Undrop(table) | Show(table) => &table.env,
+    };
+    let ((catalog, environment), principal) = (&context.environment(env).await?, &context.principal);
+    let table = match args.command {
+        Claim { env, name, ttl } => {
+            let table = tables::claim(catalog, principal, environment, &name, ttl).await?;
+            eprintln!(
+                "Write its files under {}, then: offcut table publish {env} {}",
+                render::word(&table.url),
+                render::word(&name)
+            );
+            return context.show(&table, || table.location.clone());
+        }
+        Renew { table, ttl } => tables::renew(catalog, principal, environment, table.which(), ttl).await?,
+        Publish(table) => tables::publish(catalog, principal, environment, table.which()).await?,
+        Drop { table, purge } => tables::drop(catalog, principal, environment, table.which(), purge).await?,
+        Undrop(table) => tables::undrop(catalog, principal, environment, table.which()).await?,
+        Show(table) => tables::get(catalog, environment, table.which()).await?,
+        Register { name, location, managed, .. } => {
+            registrations::register(
+                catalog,
+                principal,
+                environment,
+                NewTable { line: None, name, location, managed },
+            )
+            .await?
+        }
+        Import { file, .. } => {
+            let new = |TableRow { line, name, location, managed }| NewTable {
+                line: Some(line),
+                name,
+                location,
+                managed,
+            };
+            let mut registrar = Registrar::begin(catalog, environment).await?;
+            import::read(&file, table_rows, async |rows| {
+                registrar.add(rows.into_iter().map(new).collect()).await
+            })
+            .await?;
+            let recorded = registrar.commit(principal).await?;
+            return context.show(&recorded, || import::summary(recorded, "table"));
+        }
+        List { state, listing, .. } => {
+            let fetch = async |cursor: &_| tables::list(catalog, environment, state, cursor).await;
+            return listing.print(context, ("table", HEADINGS), fetch, |table| row(&table)).await;
+        }
+    };
+    context.show(&table, || {
+        let undo =
+            format!("\nTo undo: offcut table undrop {} {}", environment.name, render::word(&table.name));
+        render::table(&HEADINGS, [row(&table)]) + if table.state == TableState::Dropped { &undo } else { "" }
+    })
+}
+
+fn row(table: &Table) -> [String; 5] {
+    let kind = if table.managed { "managed" } else { "external" };
+    let purge_after = render::optional(table.purge_after.map(render::time));
+    [table.name.clone(), table.state.to_string(), kind.into(), purge_after, table.location.clone()]
+}

@@ -1,0 +1,74 @@
+use anyhow::Result;
+use offcut_consumer::{
+    scope::Scope,
+    why::{self, Explanation},
+};
+use offcut_shared::{
+    catalog::deletions::{Deletion, DeletionState},
+    text::printable,
+};
+
+use crate::{
+    context::{Context, Exit},
+    render,
+};
+
+/// Say what keeps a location and until when, or which run deleted it and why
+#[derive(clap::Args)]
+#[command(after_help = "Example: offcut why prod shop/2026-03-04.tar")]
+pub struct Args {
+    env: String,
+    location: String,
+}
+
+pub async fn run(args: Args, context: &Context) -> Result<Exit> {
+    let (catalog, environment) = context.environment(&args.env).await?;
+    let scope = Scope::open(&catalog, environment, catalog.now().await?).await?;
+    let explanation = why::explain(&scope, &args.location).await?;
+    context.show(&explanation, || {
+        let lines = Vec::from_iter(lines(&explanation).iter().map(|line| format!("  {}", printable(line))));
+        format!("{}\n{}", printable(&explanation.location), lines.join("\n"))
+    })
+}
+
+fn lines(explanation: &Explanation) -> Vec<String> {
+    let mut lines = Vec::new();
+    if let Some(item) = &explanation.record {
+        let owner = match (&item.site, &item.name) {
+            (Some(site), _) => format!("a backup of the site {site:?}"),
+            (_, name) => format!("the table {:?}", name.as_deref().unwrap_or_default()),
+        };
+        lines.push(format!(
+            "{}, as {owner}: {}.",
+            if item.goes() { "Due for deletion" } else { "Kept" },
+            item.reason
+        ));
+        let unless = if item.site.is_some() { ", unless a newer backup takes its place sooner" } else { "" };
+        lines.extend(
+            explanation.until.map(|until| format!("It stays until {}{unless}.", render::time(until))),
+        );
+    }
+    lines.extend(explanation.used_by.iter().map(|user| format!("In use: {user}.")));
+    lines.extend(explanation.deletions.iter().map(deletion));
+    if lines.is_empty() {
+        lines.push("It has no record and nothing uses it. A run never deletes what has no record.".into());
+    }
+    lines
+}
+
+fn deletion(deletion: &Deletion) -> String {
+    let Deletion { location, reason, .. } = deletion;
+    let by = deletion.run.map_or("a person's command".into(), |run| format!("run {run}"));
+    let (what, at) = match (deletion.state, deletion.ended_at) {
+        (DeletionState::Done, Some(ended)) => ("Deleted", ended),
+        (_, Some(ended)) => ("Stopped deleting", ended),
+        (_, None) => ("Began deleting", deletion.started_at),
+    };
+    let amount = format!(
+        "{}, {}",
+        render::count(deletion.files_deleted, "file"),
+        render::size(deletion.bytes_deleted)
+    );
+    let note = deletion.note.as_ref().map(|note| format!("; {note}")).unwrap_or_default();
+    format!("{what} {location} at {}, by {by} ({amount}): {reason}{note}.", render::time(at))
+}

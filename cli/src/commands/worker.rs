@@ -1,0 +1,23 @@
+use anyhow::Result;
+
+use crate::context::{CONCURRENCY, Context, Exit};
+
+/// Do the jobs of runs: plan, sweep, delete and scan. Any number may run at once
+#[derive(clap::Args)]
+#[command(after_help = "Example: offcut worker --concurrency 8")]
+pub struct Args {
+    /// Jobs to do at once
+    #[arg(long, env = "OFFCUT_CONCURRENCY", default_value_t = CONCURRENCY as u16, value_name = "N")]
+    #[arg(value_parser = clap::value_parser!(u16).range(1..=256))]
+    concurrency: u16,
+}
+
+pub async fn run(args: Args, context: &Context) -> Result<Exit> {
+    let concurrency = args.concurrency.into();
+    let (catalog, queue) = tokio::try_join!(context.catalog_for(concurrency), context.queue())?;
+    let stop = context.stop()?;
+    tracing::info!(concurrency, "The worker is running");
+    offcut_consumer::worker::serve(&catalog, &queue, concurrency, &stop).await;
+    tracing::info!("The worker has stopped");
+    Ok(Exit::Done)
+}

@@ -1,0 +1,194 @@
+//! What every command has: settings, connections, who is asking, and a way to ask them.
+
+use std::{
+    io::{IsTerminal, Write},
+    sync::OnceLock,
+    time::Duration,
+};
+
+use anyhow::Result;
+use offcut_rules::span::Span;
+use offcut_shared::{
+    Error,
+    catalog::{
+        Catalog,
+        environments::{self, Environment},
+    },
+    queue::Queue,
+};
+use serde::Serialize;
+use tokio::signal::unix::{SignalKind, signal};
+use tokio_util::sync::CancellationToken;
+
+use crate::render;
+
+/// Jobs that one process does at once, unless it is told otherwise.
+pub const CONCURRENCY: usize = 4;
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum Exit {
+    Done = 0,
+    Failed = 1,
+    Usage = 2,
+    /// Some items failed, or the brake held the run.
+    Partial = 3,
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq, clap::ValueEnum)]
+pub enum Format {
+    #[value(alias = "table")]
+    Text,
+    Json,
+}
+
+#[derive(Clone, clap::Args)]
+#[command(next_help_heading = "Settings")]
+pub struct Settings {
+    /// `json` prints one JSON value on standard output
+    #[arg(
+        long,
+        global = true,
+        env = "OFFCUT_OUTPUT",
+        default_value = "text",
+        ignore_case = true,
+        value_name = "FORMAT"
+    )]
+    pub output: Format,
+    /// The catalog's Postgres. DATABASE_URL works too
+    #[arg(long, global = true, env = "OFFCUT_DATABASE_URL", hide_env_values = true, value_name = "URL")]
+    pub database_url: Option<String>,
+    /// The queue's Redis. REDIS_URL works too
+    #[arg(long, global = true, env = "OFFCUT_REDIS_URL", hide_env_values = true, value_name = "URL")]
+    pub redis_url: Option<String>,
+    /// How long a silent worker keeps a job
+    #[arg(long, global = true, env = "OFFCUT_LEASE", default_value = "60s", value_parser = lease, value_name = "SPAN")]
+    pub lease: Duration,
+    /// The form of the logs on standard error
+    #[arg(
+        long,
+        global = true,
+        env = "OFFCUT_LOG_FORMAT",
+        default_value = "text",
+        ignore_case = true,
+        value_name = "FORMAT"
+    )]
+    pub log_format: Format,
+}
+
+fn lease(text: &str) -> Result<Duration> {
+    let lease = text.parse::<Span>()?.duration();
+    // A longer one could outlast the fence, which stands for an hour.
+    anyhow::ensure!((1..=1800).contains(&lease.as_secs()), "a lease is from 1s to 30min");
+    Ok(lease)
+}
+
+pub struct Context {
+    pub settings: Settings,
+    /// The login and host, for the audit log.
+    pub principal: String,
+    stop: OnceLock<CancellationToken>,
+}
+
+fn url(given: &Option<String>, server: &str, variable: &str) -> Result<String, Error> {
+    given.clone().or_else(|| std::env::var(variable).ok()).filter(|url| !url.is_empty()).ok_or_else(|| {
+        Error::Invalid(format!(
+            "no {server} is set: set OFFCUT_{variable} or {variable}, or start one with `offcut dev`"
+        ))
+    })
+}
+
+impl Context {
+    pub fn new(settings: Settings) -> Self {
+        let user =
+            whoami::username().unwrap_or_else(|_| format!("uid {}", rustix::process::getuid().as_raw()));
+        let principal = format!("{user}@{}", whoami::hostname().unwrap_or_default());
+        Self { settings, principal, stop: OnceLock::new() }
+    }
+
+    /// The same person, on other servers.
+    pub fn on(&self, database_url: String, redis_url: String) -> Self {
+        let settings = Settings {
+            database_url: Some(database_url),
+            redis_url: Some(redis_url),
+            ..self.settings.clone()
+        };
+        Self { settings, principal: self.principal.clone(), stop: self.stop.clone() }
+    }
+
+    pub fn database_url(&self) -> Result<String, Error> {
+        url(&self.settings.database_url, "Postgres", "DATABASE_URL")
+    }
+
+    pub fn redis_url(&self) -> Result<String, Error> {
+        url(&self.settings.redis_url, "Redis", "REDIS_URL")
+    }
+
+    pub async fn catalog(&self) -> Result<Catalog, Error> {
+        self.catalog_for(CONCURRENCY).await
+    }
+
+    /// With connections enough for so many jobs at once. Each is opened only when it is needed.
+    pub async fn catalog_for(&self, jobs: usize) -> Result<Catalog, Error> {
+        Catalog::open(&self.database_url()?, self.settings.lease, jobs as u32 * 2 + 2).await
+    }
+
+    pub async fn environment(&self, name: &str) -> Result<(Catalog, Environment), Error> {
+        let catalog = self.catalog().await?;
+        let environment = environments::get(&catalog, name).await?;
+        Ok((catalog, environment))
+    }
+
+    pub async fn queue(&self) -> Result<Queue, Error> {
+        Queue::connect(&self.redis_url()?).await
+    }
+
+    /// From now on, Ctrl-C or SIGTERM cancels this token. A second one ends the process.
+    pub fn stop(&self) -> Result<CancellationToken> {
+        if let Some(stop) = self.stop.get() {
+            return Ok(stop.clone());
+        }
+        let (mut interrupt, mut terminate) =
+            (signal(SignalKind::interrupt())?, signal(SignalKind::terminate())?);
+        let stop = self.stop.get_or_init(CancellationToken::new).clone();
+        let token = stop.clone();
+        tokio::spawn(async move {
+            loop {
+                tokio::select! { _ = interrupt.recv() => {}, _ = terminate.recv() => {} }
+                if token.is_cancelled() {
+                    std::process::exit(Exit::Failed as i32);
+                }
+                token.cancel();
+            }
+        });
+        Ok(stop)
+    }
+
+    pub fn is_json(&self) -> bool {
+        self.settings.output == Format::Json
+    }
+
+    /// Prints a command's result: the value as JSON, or else the text.
+    pub fn show(&self, value: &impl Serialize, text: impl FnOnce() -> String) -> Result<Exit> {
+        render::print(&if self.is_json() { serde_json::to_string_pretty(value)? } else { text() });
+        Ok(Exit::Done)
+    }
+
+    /// Prints text for a person, and keeps it out of the way of JSON.
+    pub fn tell(&self, text: &str) {
+        if self.is_json() { eprintln!("{text}") } else { render::print(text) }
+    }
+
+    /// Succeeds only if a person at a terminal answers yes.
+    pub fn confirm(&self, question: &str) -> Result<()> {
+        if !std::io::stdin().is_terminal() {
+            let cause = "nothing was changed: there is no terminal to ask on, so pass --yes to go ahead";
+            return Err(Error::Invalid(cause.into()).into());
+        }
+        eprint!("{question} [y/N] ");
+        std::io::stderr().flush()?;
+        let mut answer = String::new();
+        std::io::stdin().read_line(&mut answer)?;
+        anyhow::ensure!(matches!(answer.trim().to_lowercase().as_str(), "y" | "yes"), "nothing was changed");
+        Ok(())
+    }
+}

@@ -1,0 +1,120 @@
+//! Text for people: tables, sizes, times and progress. Users' text is made printable here.
+
+use std::{
+    fmt::Display,
+    io::{ErrorKind, Write},
+    time::Duration,
+};
+
+use bytesize::ByteSize;
+use chrono::{DateTime, SecondsFormat, Utc};
+use comfy_table::{CellAlignment, Table, presets};
+use indicatif::ProgressBar;
+use offcut_shared::text::printable;
+use serde::Serialize;
+
+/// Columns with these headings hold numbers.
+const NUMERIC: [&str; 9] =
+    ["BACKUPS", "KEEP", "DELETE", "RECORDS", "FILES", "SIZE", "FREES", "KEPT", "DELETED"];
+
+/// How many warnings or failures are printed.
+const NOTES: usize = 10;
+
+/// Prints a line on standard output, and ends the process quietly if its reader has gone.
+pub fn print(text: &str) {
+    if let Err(error) = writeln!(std::io::stdout(), "{text}") {
+        std::process::exit(i32::from(error.kind() != ErrorKind::BrokenPipe));
+    }
+}
+
+/// With no headings, it is a list of names and values.
+pub fn table<const N: usize>(headings: &[&str], rows: impl IntoIterator<Item = [String; N]>) -> String {
+    let mut table = Table::new();
+    table.load_style(presets::NOTHING);
+    if !headings.is_empty() {
+        table.set_header(headings);
+    }
+    table.add_rows(rows.into_iter().map(|row| row.map(|cell| printable(&cell).into_owned())));
+    for (at, column) in table.column_iter_mut().enumerate() {
+        column.set_padding((0, 2));
+        if headings.get(at).is_some_and(|heading| NUMERIC.contains(heading)) {
+            column.set_cell_alignment(CellAlignment::Right);
+        }
+    }
+    table.trim_fmt()
+}
+
+/// Names and values, without those that have no value.
+pub fn fields<const N: usize>(fields: [(&str, Option<String>); N]) -> String {
+    table(&[], fields.into_iter().filter_map(|(name, value)| Some([name.to_owned(), value?])))
+}
+
+pub fn size(bytes: impl TryInto<u64>) -> String {
+    ByteSize(bytes.try_into().unwrap_or_default()).display().si().to_string()
+}
+
+pub fn number(number: impl TryInto<u64>) -> String {
+    indicatif::HumanCount(number.try_into().unwrap_or_default()).to_string()
+}
+
+/// `1 file`, `2 files`, `3 directories`.
+pub fn count(count: impl TryInto<u64>, noun: &str) -> String {
+    match (count.try_into().unwrap_or_default(), noun.strip_suffix('y')) {
+        (1, _) => format!("1 {noun}"),
+        (count, Some(stem)) => format!("{} {stem}ies", number(count)),
+        (count, None) => format!("{} {noun}s", number(count)),
+    }
+}
+
+pub fn time(time: DateTime<Utc>) -> String {
+    time.to_rfc3339_opts(SecondsFormat::Secs, true)
+}
+
+/// A dash for nothing.
+pub fn optional(value: Option<impl Display>) -> String {
+    value.map_or_else(|| "-".into(), |value| value.to_string())
+}
+
+/// Users' text as one word of a command to type.
+pub fn word(text: &str) -> String {
+    shlex::try_quote(&printable(text)).unwrap_or_default().into_owned()
+}
+
+/// The first few of `total` notes, each on a new line.
+pub fn notes(label: &str, notes: &[String], total: usize) -> String {
+    let mut text: String =
+        notes.iter().take(NOTES).map(|note| format!("\n{label}: {}", printable(note))).collect();
+    if total > NOTES {
+        text += &format!("\n... and {} more: see --output json", number(total - NOTES));
+    }
+    text
+}
+
+/// Drawn on standard error, and only if that is a terminal.
+pub fn spinner(message: &'static str) -> ProgressBar {
+    let spinner =
+        ProgressBar::new_spinner().with_message(message).with_finish(indicatif::ProgressFinish::AndClear);
+    spinner.enable_steady_tick(Duration::from_millis(100));
+    spinner
+}
+
+pub fn bar(length: u64) -> ProgressBar {
+    ProgressBar::new(length).with_finish(indicatif::ProgressFinish::AndClear)
+}
+
+/// The elements of a JSON array, printed as they come so that a long one takes no memory.
+#[derive(Default)]
+pub struct Elements {
+    begun: bool,
+}
+
+impl Elements {
+    pub fn print(&mut self, elements: &[impl Serialize]) -> serde_json::Result<()> {
+        let lines: Vec<String> = elements.iter().map(serde_json::to_string).collect::<Result<_, _>>()?;
+        if !lines.is_empty() {
+            let comma = if std::mem::replace(&mut self.begun, true) { "," } else { " " };
+            print(&format!("{comma}{}", lines.join("\n,")));
+        }
+        Ok(())
+    }
+}

@@ -1,0 +1,236 @@
+//! One Offcut installation for one test: its own database and Redis, used through the built binary.
+
+use std::collections::BTreeMap;
+use std::fs::File;
+use std::path::PathBuf;
+use std::process::Stdio;
+use std::sync::{Mutex, OnceLock};
+use std::time::{Duration, Instant};
+
+use offcut_shared::catalog::Catalog;
+use offcut_shared::catalog::environments::{self, Environment};
+use rustix::process::{Pid, Signal, kill_process};
+use serde_json::Value;
+use tokio::process::{Child, Command};
+
+use super::launcher::Redis;
+use super::place::Place;
+use super::servers::{fresh_database, fresh_dir, fresh_name, private_redis};
+
+/// Only a broken test waits this long.
+const PATIENCE: Duration = Duration::from_secs(180);
+
+/// Polls until `check` gives something.
+pub async fn eventually<T>(what: &str, mut check: impl AsyncFnMut() -> Option<T>) -> T {
+    let began = Instant::now();
+    loop {
+        if let Some(found) = check().await {
+            return found;
+        }
+        assert!(began.elapsed() < PATIENCE, "gave up waiting until {what}");
+        tokio::time::sleep(Duration::from_millis(20).max(began.elapsed() / 20)).await;
+    }
+}
+
+pub struct Instance {
+    pub database_url: String,
+    /// The working directory of every command.
+    pub dir: PathBuf,
+    redis: OnceLock<Mutex<Redis>>,
+    variables: Mutex<BTreeMap<String, String>>,
+}
+
+#[derive(Debug)]
+pub struct Outcome {
+    pub code: i32,
+    pub stdout: String,
+    pub stderr: String,
+}
+
+impl Outcome {
+    pub fn json(&self) -> Value {
+        serde_json::from_str(&self.stdout).unwrap_or_else(|error| panic!("{error}: {self:#?}"))
+    }
+}
+
+impl Instance {
+    /// Migrated, and with no Redis until [`Self::redis`] or [`Self::service`] needs one.
+    pub async fn new() -> Self {
+        Self::on(fresh_database().await).await
+    }
+
+    pub async fn on(database_url: String) -> Self {
+        offcut_shared::catalog::schema::migrate(&database_url).await.unwrap();
+        let variables = BTreeMap::from([("OFFCUT_DATABASE_URL".to_owned(), database_url.clone())]).into();
+        Self { database_url, dir: fresh_dir(), redis: OnceLock::new(), variables }
+    }
+
+    /// Sets a variable for every later command.
+    pub fn set(&self, name: &str, value: &str) {
+        self.variables.lock().unwrap().insert(name.into(), value.into());
+    }
+
+    pub fn redis(&self) -> &Mutex<Redis> {
+        self.redis.get_or_init(|| {
+            let redis = private_redis();
+            self.set("OFFCUT_REDIS_URL", &redis.url());
+            redis.into()
+        })
+    }
+
+    /// A program that sees nothing of this machine's settings but its `PATH`, with `offcut` first on it.
+    pub fn program(&self, program: &str) -> Command {
+        let binary = PathBuf::from(env!("CARGO_BIN_EXE_offcut"));
+        let path = format!("{}:{}", binary.parent().unwrap().display(), std::env::var("PATH").unwrap());
+        let mut command = Command::new(program);
+        command.env_clear().env("PATH", path).env("HOME", &self.dir).envs(self.variables.lock().unwrap().iter());
+        command.current_dir(&self.dir).stdin(Stdio::null()).kill_on_drop(true);
+        command
+    }
+
+    /// `line` is split as a shell would, with no expansion.
+    pub fn command(&self, line: &str) -> Command {
+        let mut command = self.program(env!("CARGO_BIN_EXE_offcut"));
+        command.args(shlex::split(line).unwrap());
+        command
+    }
+
+    pub async fn attempt(&self, line: &str) -> Outcome {
+        outcome(self.command(line)).await
+    }
+
+    pub async fn exits(&self, code: i32, line: &str) -> Outcome {
+        let outcome = self.attempt(line).await;
+        assert_eq!(outcome.code, code, "offcut {line}\n{}{}", outcome.stdout, outcome.stderr);
+        outcome
+    }
+
+    /// Standard output of a command that must succeed.
+    pub async fn ok(&self, line: &str) -> String {
+        self.exits(0, line).await.stdout
+    }
+
+    pub async fn json(&self, line: &str) -> Value {
+        self.exits(0, &format!("{line} --output json")).await.json()
+    }
+
+    pub async fn list(&self, line: &str) -> Vec<Value> {
+        self.json(line).await.as_array().unwrap().clone()
+    }
+
+    /// Asserts the exit status, and that standard error names the cause.
+    pub async fn fails(&self, code: i32, line: &str, cause: &str) {
+        let stderr = self.exits(code, line).await.stderr;
+        assert!(stderr.contains(cause), "offcut {line} did not say {cause:?}: {stderr}");
+    }
+
+    /// Creates an environment with no schedule on the whole of a place.
+    pub async fn create(&self, name: &str, place: &Place, flags: &str) {
+        self.create_at(name, place, &place.root(), place.options(), flags).await;
+    }
+
+    pub async fn create_at(&self, name: &str, place: &Place, root: &str, options: BTreeMap<String, String>, flags: &str) {
+        self.variables.lock().unwrap().extend(place.env());
+        let options: String = options.iter().map(|(key, value)| format!(" --option '{key}={value}'")).collect();
+        let schedule = if flags.contains("--schedule") { "" } else { "--schedule off" };
+        self.ok(&format!("env create {name} --root '{root}'{options} {schedule} {flags}")).await;
+    }
+
+    /// Starts a command in the background, with all its output in one log.
+    pub fn spawn(&self, line: &str) -> Running {
+        let log = self.dir.join(format!("{}.log", fresh_name()));
+        let file = File::create(&log).unwrap();
+        Running { child: self.command(line).stdout(file.try_clone().unwrap()).stderr(file).spawn().unwrap(), log }
+    }
+
+    /// Starts a scheduler or a worker, and waits until it runs.
+    pub async fn service(&self, line: &str) -> Running {
+        self.redis();
+        let running = self.spawn(line);
+        running.logs("is running").await;
+        running
+    }
+
+    /// Waits until a run is neither queued nor running.
+    pub async fn ended(&self, run: &Value) -> Value {
+        let line = format!("runs show {}", run["id"].as_str().unwrap());
+        let has_ended = |run: &Value| run["state"] != "queued" && run["state"] != "running";
+        eventually("the run has ended", async || Some(self.json(&line).await).filter(has_ended)).await
+    }
+
+    /// For calling the libraries in this process, and for looking at rows.
+    pub async fn catalog(&self) -> Catalog {
+        Catalog::open(&self.database_url, Duration::from_secs(60), 6).await.unwrap()
+    }
+
+    pub async fn environment(&self, name: &str) -> (Catalog, Environment) {
+        let catalog = self.catalog().await;
+        let environment = environments::get(&catalog, name).await.unwrap();
+        (catalog, environment)
+    }
+
+    /// The one number that a query on the catalog gives.
+    pub async fn count(&self, query: &str) -> i64 {
+        let catalog = self.catalog().await;
+        let count = sqlx::query_scalar(sqlx::AssertSqlSafe(query)).fetch_one(catalog.pool()).await.unwrap();
+        catalog.pool().close().await;
+        count
+    }
+
+    /// The files and bytes of all the audit log's deletions.
+    pub async fn audited(&self) -> (u64, u64) {
+        let entries = self.list("audit list --event LOCATION_DELETED").await;
+        let sum = |field: &str| entries.iter().map(|entry| entry["detail"][field].as_u64().unwrap()).sum();
+        (sum("files"), sum("bytes"))
+    }
+}
+
+pub async fn outcome(mut command: Command) -> Outcome {
+    let output = tokio::time::timeout(PATIENCE, command.output()).await;
+    let output = output.unwrap_or_else(|_| panic!("{:?} did not end", command.as_std().get_args())).unwrap();
+    let text = |bytes| String::from_utf8(bytes).unwrap();
+    Outcome { code: output.status.code().unwrap_or(-1), stdout: text(output.stdout), stderr: text(output.stderr) }
+}
+
+/// Dropping it kills the process.
+pub struct Running {
+    child: Child,
+    log: PathBuf,
+}
+
+impl Running {
+    pub fn log(&self) -> String {
+        String::from_utf8_lossy(&std::fs::read(&self.log).unwrap()).into_owned()
+    }
+
+    /// Waits until the log holds this text.
+    pub async fn logs(&self, text: &str) {
+        eventually(&format!("the log says {text:?}"), async || self.log().contains(text).then_some(())).await;
+    }
+
+    pub fn signal(&self, signal: Signal) {
+        kill_process(Pid::from_raw(self.child.id().unwrap() as i32).unwrap(), signal).unwrap();
+    }
+
+    pub fn is_alive(&mut self) -> bool {
+        self.child.try_wait().unwrap().is_none()
+    }
+
+    /// Waits for its exit status, which is `None` if a signal ended it.
+    pub async fn wait(&mut self) -> Option<i32> {
+        tokio::time::timeout(PATIENCE, self.child.wait()).await.expect("the process did not end").unwrap().code()
+    }
+
+    pub async fn kill(&mut self) {
+        self.child.kill().await.unwrap();
+    }
+}
+
+impl Drop for Running {
+    fn drop(&mut self) {
+        if std::thread::panicking() {
+            let log = self.log();
+            eprintln!("--- the end of a process's log\n{}", &log[log.ceil_char_boundary(log.len().saturating_sub(4000))..]);
+        }
+    }
+}
