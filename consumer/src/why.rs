@@ -7,6 +7,7 @@ use offcut_rules::retention::{self, UNFINISHED_GRACE};
 use offcut_shared::{
     Result,
     catalog::{
+        confinement::Confinement,
         deletions::{self, Deletion},
         sites,
         uses::{self, Use, UseKind},
@@ -43,7 +44,12 @@ pub async fn explain(scope: &Scope, location: &str) -> Result<Explanation> {
     scope.refresh().await?;
     let place = Place::of(&absolute).await?;
     let mut connection = scope.catalog.connection().await?;
-    let users = uses::overlapping(&mut connection, scope.asker(false), &[(&place, None)]).await?.remove(0);
+    let mut users =
+        uses::overlapping(&mut connection, scope.asker(false), &[(&place, None)]).await?.remove(0);
+    // Even "another environment uses it" would let a scoped token probe for its neighbours' files.
+    let blind =
+        scope.discreet && Confinement::of(&mut connection, &scope.environment).await?.may_be_theirs(&place);
+    users.retain(|user| !blind || user.environment_id == scope.environment.id);
     drop(connection);
     let inside = format!("{}/", absolute.trim_end_matches('/'));
     let is_own_record = |user: &Use| {
@@ -60,6 +66,8 @@ pub async fn explain(scope: &Scope, location: &str) -> Result<Explanation> {
     let word = |user| Objection::new(scope, &absolute, user, &[]).text(scope.discreet).to_owned();
     let mut used_by = Vec::from_iter(others.take(NAMED).map(|user| word(user)));
     used_by.dedup();
+    used_by
+        .extend(blind.then(|| "the root is shared, and this token is not told what others keep here".into()));
     let deletions = deletions::at(&scope.catalog, &scope.environment, &absolute).await?;
     Ok(Explanation { location: root.shorten(&absolute).into(), record, until, used_by, deletions })
 }

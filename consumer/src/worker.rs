@@ -21,6 +21,9 @@ use tokio_util::sync::CancellationToken;
 
 use crate::jobs;
 
+/// Begins a run's warning about a part of the root that could not be read.
+pub const INCOMPLETE_SCAN: &str = "the scan is incomplete";
+
 /// How often an idle worker looks for a message.
 const POLL: Duration = Duration::from_millis(50);
 

@@ -9,6 +9,9 @@ pub enum Error {
     /// Bad input. Nothing changed.
     #[error("{0}")]
     Invalid(String),
+    /// A token lacks the right. Nothing changed.
+    #[error("{0}")]
+    Forbidden(String),
     #[error("{0}")]
     NotFound(String),
     /// The present state does not allow it. Nothing changed.
@@ -35,6 +38,7 @@ impl Error {
         match (self, line) {
             (Self::Invalid(cause), Some(line)) => Self::Invalid(format!("line {line}: {cause}")),
             (Self::Refused(cause), Some(line)) => Self::Refused(format!("line {line}: {cause}")),
+            (Self::Forbidden(cause), Some(line)) => Self::Forbidden(format!("line {line}: {cause}")),
             (other, _) => other,
         }
     }
@@ -55,6 +59,7 @@ impl From<sqlx::Error> for Error {
         let message = database.message();
         // The classes of SQLSTATE are in the appendix "PostgreSQL Error Codes".
         match database.code().unwrap_or_default().get(..2) {
+            Some("22") if message.contains("0x00") => Self::Invalid("the text holds a NUL character".into()),
             Some("22") => Self::Invalid(format!("the catalog cannot store that value: {message}")),
             Some("23") => Self::Refused(format!("another change got there first ({message}): try again")),
             Some("28" | "3D" | "42") => Self::Failed(format!("Postgres refused: {message}")),

@@ -11,7 +11,7 @@ use offcut_rules::retention;
 use offcut_shared::{
     Result,
     catalog::{
-        sites,
+        confinement, sites,
         uses::{self, MAX_USERS, Use, UseKind},
     },
     place::Place,
@@ -69,7 +69,9 @@ pub async fn judge(
     let own_areas = candidates.iter().any(|candidate| candidate.claim == Claim::Unrecorded);
     let asked = Vec::from_iter(candidates.iter().map(|candidate| (candidate.place, candidate.record())));
     let users = uses::overlapping(connection, scope.asker(own_areas), &asked).await?;
-    let batch: HashSet<i64> = candidates.iter().filter_map(Candidate::record).collect();
+    let doubts = confinement::doubts(connection, &scope.environment, &asked).await?;
+    let records = candidates.iter().filter_map(Candidate::record);
+    let batch: HashSet<i64> = records.filter(|record| !doubts.contains_key(record)).collect();
     let (blocked, leaving) = settle(candidates, &users, batch.clone());
 
     let contested = (0..candidates.len()).filter(|&at| blocked[at] && candidates[at].record().is_some());
@@ -77,6 +79,9 @@ pub async fn judge(
     due.extend(&batch);
 
     let rule = |(at, candidate): (usize, &Candidate)| {
+        if let Some(doubt) = candidate.record().and_then(|record| doubts.get(&record)) {
+            return Ruling::Keep(Objection::plain(doubt));
+        }
         if !blocked[at] {
             return Ruling::Delete;
         }

@@ -19,6 +19,7 @@ use crate::{
     leftovers::{self, Search},
     scope::Scope,
     storage::File,
+    worker::INCOMPLETE_SCAN,
 };
 
 pub(super) async fn scan(scope: &Scope, lease: &Lease) -> Result<()> {
@@ -31,7 +32,7 @@ pub(super) async fn scan(scope: &Scope, lease: &Lease) -> Result<()> {
             Err(error) if error.is_transient() && !lease.is_last_attempt() => return Err(Error::from(error)),
             Err(error) => {
                 scan.complete = false;
-                findings.warnings.push(format!("the scan is incomplete: {error}"));
+                findings.warnings.push(format!("{INCOMPLETE_SCAN}: {error}"));
                 continue;
             }
         };

@@ -1,6 +1,7 @@
 //! The one planner, which `plan` and `run` share. Each kind of cleanup turns a page of records into items.
 
 pub(crate) mod backups;
+mod excerpt;
 mod item;
 pub mod site;
 pub(crate) mod tables;
@@ -21,6 +22,7 @@ use offcut_shared::{
 use serde::Serialize;
 
 pub use backups::newly_expired;
+pub use excerpt::{Bookmark, Excerpt};
 pub use item::{Action, Item, Kind, Share, Totals};
 
 use crate::{

@@ -9,10 +9,12 @@ use sqlx::PgConnection;
 
 use super::{
     Catalog, Transaction, audit, column,
+    confinement::{self, Confinement},
     environments::{self, Environment},
     fences,
     paging::{Cursor, Page, parsed},
     policies, sites,
+    tokens::{Role, Token},
     uses::{self, UseKind},
 };
 use crate::{Error, Result, lock, place::Place, text};
@@ -57,6 +59,8 @@ pub struct Recorder {
     counts: Recorded,
     sites_given_a_policy: u64,
     first_location: Option<String>,
+    /// Set for a token that is not an admin of the instance.
+    confinement: Option<(Confinement, Role)>,
 }
 
 impl Recorder {
@@ -72,7 +76,16 @@ impl Recorder {
             counts: Recorded::default(),
             sites_given_a_policy: 0,
             first_location: None,
+            confinement: None,
         })
+    }
+
+    /// Refuses from here on whatever the token may not record.
+    pub async fn on_behalf_of(mut self, token: &Token) -> Result<Self> {
+        if !token.is_instance_admin() {
+            self.confinement = Some((Confinement::of(&mut self.tx, &self.environment).await?, token.role));
+        }
+        Ok(self)
     }
 
     /// Adds records, or updates those whose location is known. Of two for one location, the later wins.
@@ -84,6 +97,9 @@ impl Recorder {
         };
         let backups = backups.into_iter().map(checked).collect::<Result<Vec<_>>>()?;
         let places = Place::all(column(&backups, |backup| backup.location.clone())).await?;
+        if let Some((confinement, role)) = &self.confinement {
+            confinement.check_backups(&mut self.tx, *role, &backups, &places).await?;
+        }
         lock::shared(&mut self.tx, &places).await?;
         if let Some((at, refusal)) = fences::first_refusal(&mut self.tx, &places).await? {
             return Err(refusal.at_line(backups[at].line));
@@ -102,6 +118,7 @@ impl Recorder {
         };
         let rows: Vec<_> = latest.into_values().map(row).collect();
         let (added, updated) = store(&mut self.tx, self.environment.id, &rows).await?;
+        confinement::mark(&mut self.tx, self.environment.id, &places, self.confinement.is_some()).await?;
         self.counts.added += added;
         self.counts.updated += updated;
         self.counts.unchanged += given - added - updated;
@@ -163,6 +180,15 @@ impl Recorder {
             self.sites_given_a_policy += sites::assign(&mut self.tx, environment.id, &new).await?;
         }
         Ok(found.into_iter().map(|(name, id, _)| (name, id)).collect())
+    }
+
+    /// Records one backup, and gives it as it is stored.
+    pub async fn commit_one(mut self, principal: &str, backup: NewBackup) -> Result<Backup> {
+        let location = backup.location.clone();
+        self.add(vec![backup]).await?;
+        let stored = find(&mut self.tx, &self.environment, &location).await?;
+        self.commit(principal).await?;
+        Ok(stored)
     }
 
     pub async fn commit(mut self, principal: &str) -> Result<Recorded> {
@@ -268,12 +294,7 @@ pub async fn add(
     environment: &Environment,
     backup: NewBackup,
 ) -> Result<Backup> {
-    let location = backup.location.clone();
-    let mut recorder = Recorder::begin(catalog, environment).await?;
-    recorder.add(vec![backup]).await?;
-    let stored = find(&mut recorder.tx, &recorder.environment, &location).await?;
-    recorder.commit(principal).await?;
-    Ok(stored)
+    Recorder::begin(catalog, environment).await?.commit_one(principal, backup).await
 }
 
 macro_rules! select_backups {

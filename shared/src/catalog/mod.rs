@@ -3,6 +3,7 @@
 pub mod audit;
 pub mod backups;
 pub mod calls;
+pub mod confinement;
 pub mod deletions;
 pub mod endings;
 pub mod environments;
@@ -26,6 +27,7 @@ pub mod scans;
 pub mod schema;
 pub mod sites;
 pub mod tables;
+pub mod tokens;
 pub mod upkeep;
 pub mod uses;
 

@@ -153,7 +153,7 @@ pub struct Asker<'a> {
     pub own_areas: bool,
 }
 
-fn root_and_ancestors(root: &Place) -> Vec<&str> {
+pub(super) fn root_and_ancestors(root: &Place) -> Vec<&str> {
     root.readings().flat_map(|reading| reading.ancestors().chain([reading.as_str()])).collect()
 }
 
