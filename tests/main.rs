@@ -2,6 +2,7 @@
 
 #![allow(clippy::disallowed_methods, reason = "tests set up and damage their own files")]
 
+mod api;
 mod cases;
 pub mod harness;
 mod places;

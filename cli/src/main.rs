@@ -31,6 +31,7 @@ enum Command {
     Migrate(commands::migrate::Args),
     Scheduler(commands::scheduler::Args),
     Worker(commands::worker::Args),
+    Serve(commands::serve::Args),
     Env(commands::env::Args),
     Policy(commands::policy::Args),
     Site(commands::site::Args),
@@ -42,13 +43,14 @@ enum Command {
     Run(commands::run::Args),
     Runs(commands::runs::Args),
     Audit(commands::audit::Args),
+    Token(commands::token::Args),
     Completions(commands::completions::Args),
 }
 
 impl Command {
     /// Whether it runs until it is stopped, and so logs what it does.
     fn is_service(&self) -> bool {
-        matches!(self, Self::Dev(_) | Self::Scheduler(_) | Self::Worker(_))
+        matches!(self, Self::Dev(_) | Self::Scheduler(_) | Self::Worker(_) | Self::Serve(_))
     }
 
     async fn run(self, context: &Context) -> anyhow::Result<Exit> {
@@ -58,6 +60,7 @@ impl Command {
             Self::Migrate(args) => commands::migrate::run(args, context).await,
             Self::Scheduler(args) => commands::scheduler::run(args, context).await,
             Self::Worker(args) => commands::worker::run(args, context).await,
+            Self::Serve(args) => commands::serve::run(args, context).await,
             Self::Env(args) => commands::env::run(args, context).await,
             Self::Policy(args) => commands::policy::run(args, context).await,
             Self::Site(args) => commands::site::run(args, context).await,
@@ -69,6 +72,7 @@ impl Command {
             Self::Run(args) => commands::run::run(args, context).await,
             Self::Runs(args) => commands::runs::run(args, context).await,
             Self::Audit(args) => commands::audit::run(args, context).await,
+            Self::Token(args) => commands::token::run(args, context).await,
             Self::Completions(args) => commands::completions::run(args),
         }
     }

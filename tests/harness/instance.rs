@@ -83,7 +83,11 @@ impl Instance {
         let binary = PathBuf::from(env!("CARGO_BIN_EXE_offcut"));
         let path = format!("{}:{}", binary.parent().unwrap().display(), std::env::var("PATH").unwrap());
         let mut command = Command::new(program);
-        command.env_clear().env("PATH", path).env("HOME", &self.dir).envs(self.variables.lock().unwrap().iter());
+        command
+            .env_clear()
+            .env("PATH", path)
+            .env("HOME", &self.dir)
+            .envs(self.variables.lock().unwrap().iter());
         command.current_dir(&self.dir).stdin(Stdio::null()).kill_on_drop(true);
         command
     }
@@ -129,9 +133,17 @@ impl Instance {
         self.create_at(name, place, &place.root(), place.options(), flags).await;
     }
 
-    pub async fn create_at(&self, name: &str, place: &Place, root: &str, options: BTreeMap<String, String>, flags: &str) {
+    pub async fn create_at(
+        &self,
+        name: &str,
+        place: &Place,
+        root: &str,
+        options: BTreeMap<String, String>,
+        flags: &str,
+    ) {
         self.variables.lock().unwrap().extend(place.env());
-        let options: String = options.iter().map(|(key, value)| format!(" --option '{key}={value}'")).collect();
+        let options: String =
+            options.iter().map(|(key, value)| format!(" --option '{key}={value}'")).collect();
         let schedule = if flags.contains("--schedule") { "" } else { "--schedule off" };
         self.ok(&format!("env create {name} --root '{root}'{options} {schedule} {flags}")).await;
     }
@@ -140,7 +152,10 @@ impl Instance {
     pub fn spawn(&self, line: &str) -> Running {
         let log = self.dir.join(format!("{}.log", fresh_name()));
         let file = File::create(&log).unwrap();
-        Running { child: self.command(line).stdout(file.try_clone().unwrap()).stderr(file).spawn().unwrap(), log }
+        Running {
+            child: self.command(line).stdout(file.try_clone().unwrap()).stderr(file).spawn().unwrap(),
+            log,
+        }
     }
 
     /// Starts a scheduler or a worker, and waits until it runs.
@@ -189,7 +204,11 @@ pub async fn outcome(mut command: Command) -> Outcome {
     let output = tokio::time::timeout(PATIENCE, command.output()).await;
     let output = output.unwrap_or_else(|_| panic!("{:?} did not end", command.as_std().get_args())).unwrap();
     let text = |bytes| String::from_utf8(bytes).unwrap();
-    Outcome { code: output.status.code().unwrap_or(-1), stdout: text(output.stdout), stderr: text(output.stderr) }
+    Outcome {
+        code: output.status.code().unwrap_or(-1),
+        stdout: text(output.stdout),
+        stderr: text(output.stderr),
+    }
 }
 
 /// Dropping it kills the process.
@@ -218,7 +237,11 @@ impl Running {
 
     /// Waits for its exit status, which is `None` if a signal ended it.
     pub async fn wait(&mut self) -> Option<i32> {
-        tokio::time::timeout(PATIENCE, self.child.wait()).await.expect("the process did not end").unwrap().code()
+        tokio::time::timeout(PATIENCE, self.child.wait())
+            .await
+            .expect("the process did not end")
+            .unwrap()
+            .code()
     }
 
     pub async fn kill(&mut self) {
@@ -230,7 +253,10 @@ impl Drop for Running {
     fn drop(&mut self) {
         if std::thread::panicking() {
             let log = self.log();
-            eprintln!("--- the end of a process's log\n{}", &log[log.ceil_char_boundary(log.len().saturating_sub(4000))..]);
+            eprintln!(
+                "--- the end of a process's log\n{}",
+                &log[log.ceil_char_boundary(log.len().saturating_sub(4000))..]
+            );
         }
     }
 }

@@ -4,6 +4,7 @@
 pub mod launcher;
 
 pub mod bucket;
+pub mod instance;
 pub mod place;
 pub mod proxy;
 pub mod servers;

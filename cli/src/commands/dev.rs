@@ -3,6 +3,7 @@ use std::{fs::OpenOptions, io::Write, os::unix::fs::OpenOptionsExt, path::PathBu
 use anyhow::{Context as _, Result};
 use offcut_shared::catalog::schema;
 
+use super::serve;
 use crate::{
     context::{CONCURRENCY, Context, Exit},
     launcher::{Postgres, Redis},
@@ -16,16 +17,25 @@ pub struct Args {
     /// Where the servers keep their data from one start to the next
     #[arg(long, env = "OFFCUT_DEV_DIR", default_value = ".offcut")]
     dir: PathBuf,
+    /// Where the REST API answers [default: 127.0.0.1:8080, or a free port if that is taken]
+    #[arg(long, env = "OFFCUT_LISTEN", value_name = "ADDRESS")]
+    listen: Option<String>,
+    #[command(flatten)]
+    limits: serve::Limits,
 }
 
 pub async fn run(args: Args, context: &Context) -> Result<Exit> {
     let stop = context.stop()?;
+    let (listener, address) = match serve::listen(args.listen.as_deref().unwrap_or(serve::ADDRESS)).await {
+        Err(_) if args.listen.is_none() => serve::listen("127.0.0.1:0").await?,
+        listening => listening?,
+    };
     let (postgres, redis) = (Postgres::start(&args.dir, true)?, Redis::start(&args.dir)?);
     schema::migrate(&postgres.url()).await?;
     // The URLs hold passwords, so they go in a file and not on the screen.
     let file = args.dir.join("env");
     let exports = format!(
-        "export OFFCUT_DATABASE_URL='{}'\nexport OFFCUT_REDIS_URL='{}'\n",
+        "export OFFCUT_DATABASE_URL='{}'\nexport OFFCUT_REDIS_URL='{}'\nexport OFFCUT_URL='http://{address}'\n",
         postgres.url(),
         redis.url()
     );
@@ -36,9 +46,11 @@ pub async fn run(args: Args, context: &Context) -> Result<Exit> {
 
     let context = context.on(postgres.url(), redis.url());
     let (catalog, queue) = tokio::try_join!(context.catalog(), context.queue())?;
+    let api = serve::service(&context, args.limits).await?;
     let file = render::word(&std::path::absolute(file)?.to_string_lossy());
-    context.tell(&format!("Offcut is running until Ctrl-C. To use it from another shell: . {file}"));
+    context.tell(&format!("Offcut is running until Ctrl-C, with its API at http://{address}. To use it from another shell: . {file}"));
     tokio::join!(
+        offcut_api::serve(listener, api),
         offcut_producer::scheduler::serve(&catalog, &queue, &stop),
         offcut_consumer::worker::serve(&catalog, &queue, CONCURRENCY, &stop),
     );

@@ -1,0 +1,104 @@
+//! Backup records.
+
+use axum::Json;
+use offcut_shared::catalog::{
+    backups::{self, Backup, NewBackup, Recorded, Recorder},
+    environments::Environment,
+};
+use serde::Deserialize;
+use utoipa::ToSchema;
+use utoipa_axum::routes;
+
+use super::{Location, Name, Routes};
+use crate::{
+    access::{AdminOf, Caller, ViewerOf, WriterOf},
+    input::{Body, Query, Time},
+    paging::{Page, list_query, page},
+    problem::{Problem, Reply},
+};
+
+/// One request is one transaction, and deletions in its bucket wait for it.
+const MAX_BULK: usize = 10_000;
+
+pub fn routes() -> Routes {
+    Routes::new().routes(routes!(list, add, remove)).routes(routes!(add_many))
+}
+
+list_query!(Filter { site: Option<String>, });
+
+#[derive(Deserialize, ToSchema)]
+#[serde(deny_unknown_fields)]
+struct BackupRecord {
+    #[schema(example = "acme")]
+    site: String,
+    /// Relative to the root, or absolute and inside it. A directory ends in `/`.
+    #[schema(example = "backups/prod/acme/2025-03-01.tar.gz")]
+    location: String,
+    taken_at: Time,
+    /// For a site that has none. It never replaces one.
+    #[schema(example = "pro")]
+    policy: Option<String>,
+    /// `done` by default. Any other status fills no rule.
+    status: Option<String>,
+    #[schema(minimum = 0)]
+    bytes: Option<i64>,
+}
+
+impl BackupRecord {
+    fn at(self, line: Option<u64>) -> NewBackup {
+        let Self { site, location, taken_at, policy, status, bytes } = self;
+        let status = status.unwrap_or_else(|| "done".into());
+        NewBackup { line, site, location, taken_at: taken_at.0, policy, status, bytes }
+    }
+}
+
+#[derive(Deserialize, ToSchema)]
+#[serde(deny_unknown_fields)]
+struct BackupRecords {
+    #[schema(max_items = 10_000)]
+    backups: Vec<BackupRecord>,
+}
+
+async fn recorder(caller: &Caller, environment: &Environment) -> Result<Recorder, Problem> {
+    Ok(Recorder::begin(&caller.catalog, environment).await?.on_behalf_of(&caller.token).await?)
+}
+
+/// List backups, by site and oldest first.
+#[utoipa::path(get, path = "/environments/{name}/backups", params(Name, Filter),
+    responses((status = OK, body = Page<Backup>)))]
+async fn list(ViewerOf(caller, environment): ViewerOf, Query(filter): Query<Filter>) -> Reply<Page<Backup>> {
+    Ok(page(backups::list(&caller.catalog, &environment, filter.site.as_deref(), &filter.cursor()).await?))
+}
+
+/// Record a backup. Adding a location again updates its record.
+#[utoipa::path(post, path = "/environments/{name}/backups", params(Name), request_body = BackupRecord,
+    responses((status = OK, body = Backup)))]
+async fn add(WriterOf(caller, environment): WriterOf, Body(backup): Body<BackupRecord>) -> Reply<Backup> {
+    Ok(Json(recorder(&caller, &environment).await?.commit_one(&caller.principal, backup.at(None)).await?))
+}
+
+/// Record up to 10,000 backups: all of them or none. A refusal names a backup by its place, as `line N`.
+#[utoipa::path(post, path = "/environments/{name}/backups/bulk", params(Name), request_body = BackupRecords,
+    responses((status = OK, body = Recorded)))]
+async fn add_many(
+    WriterOf(caller, environment): WriterOf,
+    Body(body): Body<BackupRecords>,
+) -> Reply<Recorded> {
+    if body.backups.len() > MAX_BULK {
+        return Err(Problem::invalid(format!(
+            "one request records up to {MAX_BULK} backups: send them in parts"
+        )));
+    }
+    let mut recorder = recorder(&caller, &environment).await?;
+    recorder
+        .add(body.backups.into_iter().zip(1..).map(|(backup, line)| backup.at(Some(line))).collect())
+        .await?;
+    Ok(Json(recorder.commit(&caller.principal).await?))
+}
+
+/// Forget a backup's record, and leave its file.
+#[utoipa::path(delete, path = "/environments/{name}/backups", params(Name, Location),
+    responses((status = OK, body = Backup)))]
+async fn remove(AdminOf(caller, environment): AdminOf, Query(query): Query<Location>) -> Reply<Backup> {
+    Ok(Json(backups::remove(&caller.catalog, &caller.principal, &environment, &query.location).await?))
+}

@@ -1,0 +1,146 @@
+//! Environments and their settings.
+
+use std::collections::BTreeMap;
+
+use axum::{Json, http::StatusCode};
+use chrono_tz::Tz;
+use offcut_consumer::settings;
+use offcut_rules::{root::Root, span::Span};
+use offcut_shared::{
+    Error,
+    catalog::{
+        environments::{self, Environment, Mode, Settings, StorageClass},
+        roots,
+    },
+};
+use serde::Deserialize;
+use utoipa::ToSchema;
+use utoipa_axum::routes;
+
+use super::{Name, Routes};
+use crate::{
+    access::{Caller, InstanceAdmin, InstanceAdminOn, ViewerOf},
+    input::{Body, Query, given},
+    paging::{Page, Paging, page},
+    problem::{Problem, Reply},
+};
+
+pub fn routes() -> Routes {
+    Routes::new()
+        .routes(routes!(list, create))
+        .routes(routes!(get, update, delete))
+        .routes(routes!(restore))
+        .routes(routes!(forget))
+}
+
+/// A field that is left out stays as it is.
+#[derive(Deserialize, ToSchema)]
+#[serde(deny_unknown_fields)]
+struct EnvironmentSettings {
+    /// Needed to create an environment. It cannot be changed.
+    name: Option<String>,
+    /// Needed to create an environment. An absolute path on the server, or a storage URL.
+    root: Option<String>,
+    /// Merged into the present options. An empty value removes one.
+    #[serde(default)]
+    options: BTreeMap<String, String>,
+    /// Null turns it off.
+    #[serde(default, deserialize_with = "given")]
+    #[schema(value_type = Option<String>, example = "0 3 * * *")]
+    schedule: Option<Option<String>>,
+    #[schema(value_type = Option<String>, example = "UTC")]
+    timezone: Option<Tz>,
+    mode: Option<Mode>,
+    /// A percentage. Null turns it off.
+    #[serde(default, deserialize_with = "given")]
+    #[schema(value_type = Option<u8>, maximum = 100)]
+    brake: Option<Option<u8>>,
+    #[schema(value_type = Option<String>, example = "7d")]
+    undo: Option<Span>,
+    /// Delete requests a second. Null for no limit.
+    #[serde(default, deserialize_with = "given")]
+    #[schema(value_type = Option<i32>, minimum = 1)]
+    delete_rate: Option<Option<i32>>,
+    /// In US dollars. Null for the provider's default.
+    #[serde(default, deserialize_with = "given")]
+    #[schema(value_type = Option<f64>, minimum = 0, maximum = 1000)]
+    price_per_gb_month: Option<Option<f64>>,
+    storage_class: Option<StorageClass>,
+}
+
+impl EnvironmentSettings {
+    fn parsed(self) -> Result<Settings, Error> {
+        Ok(Settings {
+            root: self.root.as_deref().map(Root::parse).transpose()?,
+            options: self.options,
+            schedule: self.schedule.map(|schedule| schedule.filter(|text| text != "off")),
+            timezone: self.timezone,
+            mode: self.mode,
+            brake: self.brake,
+            undo: self.undo,
+            delete_rate: self.delete_rate,
+            price_per_gb_month: self.price_per_gb_month,
+            storage_class: self.storage_class,
+        })
+    }
+}
+
+/// List environments. A token for one environment sees only that.
+#[utoipa::path(get, path = "/environments", params(Paging), responses((status = OK, body = Page<Environment>)))]
+async fn list(caller: Caller, Query(paging): Query<Paging>) -> Reply<Page<Environment>> {
+    Ok(match &caller.token.environment {
+        Some(own) => Json(Page { items: vec![caller.environment(own).await?], next: None }),
+        None => page(environments::list(&caller.catalog, &paging.cursor()).await?),
+    })
+}
+
+/// Create an environment.
+#[utoipa::path(post, path = "/environments", request_body = EnvironmentSettings,
+    responses((status = CREATED, body = Environment)))]
+async fn create(
+    InstanceAdmin(caller): InstanceAdmin,
+    Body(mut body): Body<EnvironmentSettings>,
+) -> Result<(StatusCode, Json<Environment>), Problem> {
+    let name = body.name.take().ok_or_else(|| Problem::invalid("an environment needs a name"))?;
+    let environment = settings::create(&caller.catalog, &caller.principal, &name, body.parsed()?).await?;
+    Ok((StatusCode::CREATED, Json(environment)))
+}
+
+/// Show an environment.
+#[utoipa::path(get, path = "/environments/{name}", params(Name), responses((status = OK, body = Environment)))]
+async fn get(ViewerOf(_caller, environment): ViewerOf) -> Json<Environment> {
+    Json(environment)
+}
+
+/// Change an environment's settings.
+#[utoipa::path(patch, path = "/environments/{name}", params(Name), request_body = EnvironmentSettings,
+    responses((status = OK, body = Environment)))]
+async fn update(
+    InstanceAdminOn(caller, environment): InstanceAdminOn,
+    Body(body): Body<EnvironmentSettings>,
+) -> Reply<Environment> {
+    if body.name.as_ref().is_some_and(|name| *name != environment.name) {
+        return Err(Problem::invalid("an environment's name cannot be changed"));
+    }
+    Ok(Json(settings::update(&caller.catalog, &caller.principal, &environment, body.parsed()?).await?))
+}
+
+/// Drop an environment's tables, and start its undo period.
+#[utoipa::path(delete, path = "/environments/{name}", params(Name), responses((status = OK, body = Environment)))]
+async fn delete(InstanceAdminOn(caller, environment): InstanceAdminOn) -> Reply<Environment> {
+    Ok(Json(roots::delete(&caller.catalog, &caller.principal, environment.id).await?))
+}
+
+/// Undo an environment's delete.
+#[utoipa::path(post, path = "/environments/{name}/restore", params(Name),
+    responses((status = OK, body = Environment)))]
+async fn restore(InstanceAdminOn(caller, environment): InstanceAdminOn) -> Reply<Environment> {
+    Ok(Json(roots::restore(&caller.catalog, &caller.principal, environment.id).await?))
+}
+
+/// Remove a deleted environment that has no records left, with its tokens.
+#[utoipa::path(post, path = "/environments/{name}/forget", params(Name),
+    responses((status = OK, body = Environment)))]
+async fn forget(InstanceAdminOn(caller, environment): InstanceAdminOn) -> Reply<Environment> {
+    Ok(Json(roots::forget(&caller.catalog, &caller.principal, environment.id).await?))
+}

@@ -1,0 +1,57 @@
+//! Holds.
+
+use axum::Json;
+use offcut_shared::catalog::{
+    confinement::Confinement,
+    holds::{self, Hold},
+};
+use serde::Deserialize;
+use utoipa::ToSchema;
+use utoipa_axum::routes;
+
+use super::{Location, Name, Routes};
+use crate::{
+    access::{AdminOf, ViewerOf, WriterOf},
+    input::{Body, Query},
+    paging::{Page, Paging, page},
+    problem::Reply,
+};
+
+pub fn routes() -> Routes {
+    Routes::new().routes(routes!(list, add, remove))
+}
+
+#[derive(Deserialize, ToSchema)]
+#[serde(deny_unknown_fields)]
+struct NewHold {
+    #[schema(example = "backups/prod/acme/")]
+    location: String,
+    #[schema(example = "Litigation")]
+    reason: String,
+}
+
+/// List holds, oldest first.
+#[utoipa::path(get, path = "/environments/{name}/holds", params(Name, Paging),
+    responses((status = OK, body = Page<Hold>)))]
+async fn list(ViewerOf(caller, environment): ViewerOf, Query(paging): Query<Paging>) -> Reply<Page<Hold>> {
+    Ok(page(holds::list(&caller.catalog, &environment, &paging.cursor()).await?))
+}
+
+/// Keep everything that overlaps a location. Adding it again replaces its reason.
+#[utoipa::path(post, path = "/environments/{name}/holds", params(Name), request_body = NewHold,
+    responses((status = OK, body = Hold)))]
+async fn add(WriterOf(caller, environment): WriterOf, Body(hold): Body<NewHold>) -> Reply<Hold> {
+    if !caller.token.is_instance_admin() {
+        Confinement::read(&caller.catalog, &environment).await?.inside("hold", &hold.location).await?;
+    }
+    Ok(Json(
+        holds::add(&caller.catalog, &caller.principal, &environment, &hold.location, &hold.reason).await?,
+    ))
+}
+
+/// Remove the hold on exactly this location.
+#[utoipa::path(delete, path = "/environments/{name}/holds", params(Name, Location),
+    responses((status = OK, body = Hold)))]
+async fn remove(AdminOf(caller, environment): AdminOf, Query(query): Query<Location>) -> Reply<Hold> {
+    Ok(Json(holds::remove(&caller.catalog, &caller.principal, &environment, &query.location).await?))
+}

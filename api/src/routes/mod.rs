@@ -1,0 +1,74 @@
+//! The routes, one file for each noun. They hold no rules: they call what the CLI calls.
+//!
+//! The names of sites, tables and policies travel in the query or the body. In a path, a name such as `..` or
+//! `a/b` would be rewritten by clients and proxies.
+
+mod audit;
+mod backups;
+mod environments;
+mod health;
+mod holds;
+mod orphans;
+mod plans;
+mod policies;
+mod runs;
+mod sites;
+mod tables;
+
+use std::sync::LazyLock;
+
+use axum::Router;
+use serde::Deserialize;
+use utoipa::{IntoParams, openapi::OpenApi};
+use utoipa_axum::router::OpenApiRouter;
+
+use crate::{Service, openapi};
+
+type Routes = OpenApiRouter<Service>;
+
+static DOCUMENT: LazyLock<OpenApi> = LazyLock::new(|| all().into_openapi());
+
+fn all() -> Routes {
+    let groups = [
+        ("environments", environments::routes()),
+        ("orphans", orphans::routes()),
+        ("policies", policies::routes()),
+        ("sites", sites::routes()),
+        ("backups", backups::routes()),
+        ("holds", holds::routes()),
+        ("tables", tables::routes()),
+        ("plans", plans::routes()),
+        ("runs", runs::routes()),
+        ("audit", audit::routes()),
+    ];
+    let mut open = health::routes();
+    openapi::describe(open.get_openapi_mut(), "health", false);
+    let mut guarded = Routes::new();
+    for (noun, mut routes) in groups {
+        openapi::describe(routes.get_openapi_mut(), noun, true);
+        guarded = guarded.merge(routes);
+    }
+    Routes::with_openapi(openapi::base()).merge(open).nest("/api/v1", guarded)
+}
+
+pub fn router() -> Router<Service> {
+    all().into()
+}
+
+#[derive(IntoParams)]
+#[into_params(parameter_in = Path)]
+#[expect(dead_code, reason = "it describes the path, which the extractors of `access` read")]
+struct Name {
+    /// The environment.
+    #[param(example = "prod")]
+    name: String,
+}
+
+#[derive(Deserialize, IntoParams)]
+#[serde(deny_unknown_fields)]
+#[into_params(parameter_in = Query)]
+struct Location {
+    /// Relative to the root, or absolute.
+    #[param(example = "backups/prod/acme/2025-03-01.tar.gz")]
+    location: String,
+}

@@ -1,0 +1,150 @@
+//! Policies, which all environments share.
+
+use axum::Json;
+use chrono_tz::Tz;
+use offcut_consumer::planner;
+use offcut_rules::{
+    policy::{Count, Pick, Policy},
+    span::Span,
+};
+use offcut_shared::{
+    Error,
+    catalog::{
+        Catalog,
+        policies::{self, NamedPolicy},
+        sites::Selection,
+    },
+};
+use serde::{Deserialize, Serialize};
+use utoipa::{
+    IntoParams, ToSchema,
+    openapi::{ObjectBuilder, OneOfBuilder, Type},
+};
+use utoipa_axum::routes;
+
+use super::Routes;
+use crate::{
+    access::{Caller, InstanceAdmin},
+    input::{Body, Query},
+    paging::{Page, Paging, page},
+    problem::Reply,
+};
+
+pub fn routes() -> Routes {
+    Routes::new().routes(routes!(list)).routes(routes!(get, set, remove))
+}
+
+#[derive(Deserialize, IntoParams)]
+#[serde(deny_unknown_fields)]
+#[into_params(parameter_in = Query)]
+struct Lookup {
+    #[param(example = "pro")]
+    policy: String,
+}
+
+#[derive(Serialize, Deserialize, ToSchema)]
+#[serde(deny_unknown_fields)]
+#[schema(as = Policy)]
+struct Rules {
+    #[schema(example = "nightly")]
+    name: String,
+    #[schema(value_type = Option<String>, example = "10d")]
+    keep_within: Option<Span>,
+    #[schema(schema_with = count)]
+    keep_last: Option<Count>,
+    #[schema(schema_with = count)]
+    keep_hourly: Option<Count>,
+    #[schema(schema_with = count)]
+    keep_daily: Option<Count>,
+    #[schema(schema_with = count)]
+    keep_weekly: Option<Count>,
+    #[schema(schema_with = count)]
+    keep_monthly: Option<Count>,
+    #[schema(schema_with = count)]
+    keep_yearly: Option<Count>,
+    #[serde(default)]
+    #[schema(schema_with = pick)]
+    pick: Pick,
+    #[schema(value_type = Option<String>, example = "1y")]
+    max_age: Option<Span>,
+    #[serde(default)]
+    #[schema(value_type = String, example = "UTC")]
+    timezone: Tz,
+    /// Goes on even if the change expires backups that are kept now.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    #[schema(write_only)]
+    confirm: bool,
+}
+
+fn count() -> OneOfBuilder {
+    OneOfBuilder::new()
+        .item(ObjectBuilder::new().schema_type(Type::Integer).minimum(Some(0)).maximum(Some(u32::MAX)))
+        .item(ObjectBuilder::new().schema_type(Type::String).enum_values(Some(["unlimited"])))
+        .item(ObjectBuilder::new().schema_type(Type::Null))
+}
+
+fn pick() -> ObjectBuilder {
+    ObjectBuilder::new().schema_type(Type::String).enum_values(Some(["first", "last"]))
+}
+
+/// Converts both ways. Naming every field makes a new rule fail to compile until it is added here.
+macro_rules! conversions {
+    ($($rule:ident)*) => {
+        impl From<NamedPolicy> for Rules {
+            fn from(NamedPolicy { name, rules }: NamedPolicy) -> Self {
+                Self { name, confirm: false, $($rule: rules.$rule),* }
+            }
+        }
+
+        impl From<&Rules> for Policy {
+            fn from(rules: &Rules) -> Self {
+                Self { $($rule: rules.$rule),* }
+            }
+        }
+    };
+}
+conversions!(keep_within keep_last keep_hourly keep_daily keep_weekly keep_monthly keep_yearly pick max_age timezone);
+
+/// Stands in for the question that the CLI asks.
+pub async fn refuse_if_more_expire(
+    catalog: &Catalog,
+    sites: Selection<'_>,
+    policy: &Policy,
+) -> Result<(), Error> {
+    match planner::newly_expired(catalog, sites, policy).await? {
+        0 => Ok(()),
+        count => Err(Error::Refused(format!(
+            "this expires {count} backups that are kept now: if that is intended, send it again with `confirm` true"
+        ))),
+    }
+}
+
+/// List policies.
+#[utoipa::path(get, path = "/policies", params(Paging), responses((status = OK, body = Page<Rules>)))]
+async fn list(caller: Caller, Query(paging): Query<Paging>) -> Reply<Page<Rules>> {
+    Ok(page(policies::list(&caller.catalog, &paging.cursor()).await?))
+}
+
+/// Show a policy.
+#[utoipa::path(get, path = "/policy", params(Lookup), responses((status = OK, body = Rules)))]
+async fn get(caller: Caller, Query(lookup): Query<Lookup>) -> Reply<Rules> {
+    Ok(Json(policies::get(&caller.catalog, &lookup.policy).await?.into()))
+}
+
+/// Create or wholly replace a policy.
+#[utoipa::path(put, path = "/policy", request_body = Rules, responses((status = OK, body = Rules)))]
+async fn set(InstanceAdmin(caller): InstanceAdmin, Body(body): Body<Rules>) -> Reply<Rules> {
+    let (name, policy) = (policies::canonical(&body.name), Policy::from(&body));
+    policy.check().map_err(Error::from)?;
+    if !body.confirm {
+        let sites = Selection { policy: Some(&name), ..Selection::default() };
+        refuse_if_more_expire(&caller.catalog, sites, &policy).await?;
+    }
+    Ok(Json(policies::set(&caller.catalog, &caller.principal, &name, policy).await?.into()))
+}
+
+/// Remove a policy that no site uses.
+#[utoipa::path(delete, path = "/policy", params(Lookup), responses((status = OK, body = Rules)))]
+async fn remove(InstanceAdmin(caller): InstanceAdmin, Query(lookup): Query<Lookup>) -> Reply<Rules> {
+    Ok(Json(policies::remove(&caller.catalog, &caller.principal, &lookup.policy).await?.into()))
+}

@@ -1,0 +1,72 @@
+//! Connections: their time limits, and draining them.
+
+use std::time::{Duration, Instant};
+
+use axum::{
+    Router,
+    extract::{DefaultBodyLimit, MatchedPath, Request, State},
+    http::StatusCode,
+    middleware::{self, Next},
+    response::{IntoResponse, Response},
+    serve::Listener,
+};
+use hyper::server::conn::http1;
+use hyper_util::{
+    rt::{TokioIo, TokioTimer},
+    service::TowerToHyperService,
+};
+use offcut_shared::Error;
+use tokio::net::{TcpListener, TcpStream};
+
+use crate::{Service, input::MAX_BODY_BYTES, problem::Problem, routes};
+
+/// How long a connection may stay idle, or take over a request's headers. It is above the 60 seconds after
+/// which load balancers commonly close theirs, so that none sends a request on a connection as it closes.
+const HEADER_TIMEOUT: Duration = Duration::from_secs(75);
+
+/// Serves until told to stop. It then accepts nothing new, and ends once the requests under way have.
+pub async fn serve(mut listener: TcpListener, service: Service) {
+    let router = routes::router()
+        .fallback(async || Problem::new(StatusCode::NOT_FOUND, "there is no such route: see /openapi.json"))
+        .method_not_allowed_fallback(async || {
+            Problem::new(StatusCode::METHOD_NOT_ALLOWED, "this route takes other methods: see /openapi.json")
+        })
+        .layer(DefaultBodyLimit::max(MAX_BODY_BYTES))
+        .layer(middleware::from_fn_with_state(service.request_timeout, in_time))
+        .with_state(service.clone());
+    // `axum::serve` sets no timer, so one silent client would hold its connection, and the drain, for ever.
+    while let Some((stream, _)) = service.stop.run_until_cancelled(Listener::accept(&mut listener)).await {
+        service.tasks.spawn(converse(stream, router.clone(), service.clone()));
+    }
+    drop(listener);
+    service.tasks.close();
+    service.tasks.wait().await;
+}
+
+async fn converse(stream: TcpStream, router: Router, service: Service) {
+    let mut connection = http1::Builder::new()
+        .timer(TokioTimer::new())
+        .header_read_timeout(HEADER_TIMEOUT)
+        .serve_connection(TokioIo::new(stream), TowerToHyperService::new(router));
+    if service.stop.run_until_cancelled(&mut connection).await.is_none() {
+        std::pin::Pin::new(&mut connection).graceful_shutdown();
+        // An error here is a client that went away or stalled, and there is nobody to tell.
+        let _ = tokio::time::timeout(service.request_timeout, connection).await;
+    }
+}
+
+async fn in_time(State(limit): State<Duration>, request: Request, next: Next) -> Response {
+    let (method, route) = (request.method().clone(), request.extensions().get::<MatchedPath>().cloned());
+    let start = Instant::now();
+    let response = tokio::time::timeout(limit, next.run(request)).await.unwrap_or_else(|_| {
+        let detail = format!(
+            "the request took more than {} seconds, and may or may not have taken effect: \
+             ask for less, or raise `offcut serve --request-timeout`",
+            limit.as_secs()
+        );
+        Problem::from(Error::Unavailable(detail)).into_response()
+    });
+    let route = route.as_ref().map_or("no route", MatchedPath::as_str);
+    tracing::debug!("{method} {route}: {} in {:?}", response.status().as_u16(), start.elapsed());
+    response
+}
