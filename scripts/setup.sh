@@ -19,6 +19,16 @@ need_for_tests() {
     # conda-forge has no MariaDB server, and the tests take either.
     have mysqld || program mariadbd mariadb-server mariadb-server mysql-server
     node_package azurite-blob azurite@3.35
+    have chromium-browser || program chromium chromium chromium -
+    python_package playwright
+    # Installing Debian's package would also start a Prometheus server.
+    if ! have apt-get; then
+        program promtool - prometheus -
+    elif apt-cache show promtool &>/dev/null; then
+        debian_program promtool promtool
+    else
+        debian_program promtool prometheus
+    fi
 }
 
 need_for_lints() {
@@ -35,7 +45,7 @@ for dir in /usr/lib/postgresql/*/bin /usr/pgsql-*/bin {/opt/homebrew,/usr/local}
 done
 export PATH=$PATH:$cache/tools/bin:$cache/micromamba/bin
 
-from_system='' from_conda='' from_npm='' from_pip=''
+from_system='' from_deb='' from_conda='' from_npm='' from_pip=''
 
 have() { command -v "$1" >/dev/null; }
 
@@ -68,6 +78,22 @@ program() {
         fail "$1 is missing, and only root can install it. Install your system's package ($2 on Debian), then run this again."
     fi
 }
+
+# debian_program COMMAND PACKAGE unpacks the package's programs into the cache, and installs nothing else.
+debian_program() {
+    have "$1" || from_deb+=" $2"
+}
+
+unpack_programs() (
+    as_root apt-get update -qq 2>/dev/null || true
+    mkdir -p "$cache/tools" "$cache/debs"
+    cd "$cache/debs" || exit
+    apt-get download -qq "$@"
+    for deb in *.deb; do
+        dpkg-deb --fsys-tarfile "$deb" | tar -x -C "$cache/tools" --strip-components=2 ./usr/bin
+    done
+    rm -r "$cache/debs"
+)
 
 # node_package COMMAND PACKAGE
 node_package() {
@@ -117,6 +143,7 @@ install_missing() {
     fi
 
     announce "the system's packages" "$from_system"
+    announce "the system's packages, under $cache" "$from_deb"
     announce "conda-forge, under $cache" "$bootstrap$from_conda"
     announce "npm, under $cache" "$from_npm"
     announce "PyPI, under $cache" "$from_pip"
@@ -127,6 +154,7 @@ install_missing() {
         as_root apt-get update -qq
         as_root env DEBIAN_FRONTEND=noninteractive apt-get install -qq --no-install-recommends $from_system
     fi
+    if [[ $from_deb ]]; then unpack_programs $from_deb; fi
     if [[ $bootstrap ]]; then install_micromamba; fi
     if [[ $from_conda ]]; then
         # This marks the folder as an environment, even if npm made it first.

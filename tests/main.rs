@@ -4,8 +4,11 @@
 
 mod api;
 mod cases;
+mod doctor;
 pub mod harness;
+mod metrics;
 mod places;
 mod private_servers;
+mod report;
 mod rules;
 mod storage;

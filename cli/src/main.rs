@@ -1,11 +1,15 @@
 //! The `offcut` command: arguments and rendering. It holds no rules of its own.
 
 mod arguments;
+mod calendar;
 mod commands;
 mod context;
+mod html;
 mod launcher;
 mod logging;
+mod probes;
 mod render;
+mod sections;
 
 use std::process::ExitCode;
 
@@ -44,6 +48,8 @@ enum Command {
     Runs(commands::runs::Args),
     Audit(commands::audit::Args),
     Token(commands::token::Args),
+    Report(commands::report::Args),
+    Doctor(commands::doctor::Args),
     Completions(commands::completions::Args),
 }
 
@@ -73,6 +79,8 @@ impl Command {
             Self::Runs(args) => commands::runs::run(args, context).await,
             Self::Audit(args) => commands::audit::run(args, context).await,
             Self::Token(args) => commands::token::run(args, context).await,
+            Self::Report(args) => commands::report::run(args, context).await,
+            Self::Doctor(args) => commands::doctor::run(args, context).await,
             Self::Completions(args) => commands::completions::run(args),
         }
     }

@@ -6,10 +6,10 @@ use std::{
     time::Duration,
 };
 
-use bytesize::ByteSize;
 use chrono::{DateTime, SecondsFormat, Utc};
 use comfy_table::{CellAlignment, Table, presets};
 use indicatif::ProgressBar;
+pub use offcut_consumer::report::words::{count, dollars, number, size};
 use offcut_shared::text::printable;
 use serde::Serialize;
 
@@ -29,15 +29,24 @@ pub fn print(text: &str) {
 
 /// With no headings, it is a list of names and values.
 pub fn table<const N: usize>(headings: &[&str], rows: impl IntoIterator<Item = [String; N]>) -> String {
+    let is_numeric = |at: usize| headings.get(at).is_some_and(|heading| NUMERIC.contains(heading));
+    aligned(headings, rows.into_iter().map(Vec::from), is_numeric)
+}
+
+pub fn aligned(
+    headings: &[impl Display],
+    rows: impl Iterator<Item = Vec<String>>,
+    is_numeric: impl Fn(usize) -> bool,
+) -> String {
     let mut table = Table::new();
     table.load_style(presets::NOTHING);
     if !headings.is_empty() {
         table.set_header(headings);
     }
-    table.add_rows(rows.into_iter().map(|row| row.map(|cell| printable(&cell).into_owned())));
+    table.add_rows(rows.map(|row| row.into_iter().map(|cell| printable(&cell).into_owned())));
     for (at, column) in table.column_iter_mut().enumerate() {
         column.set_padding((0, 2));
-        if headings.get(at).is_some_and(|heading| NUMERIC.contains(heading)) {
+        if is_numeric(at) {
             column.set_cell_alignment(CellAlignment::Right);
         }
     }
@@ -47,23 +56,6 @@ pub fn table<const N: usize>(headings: &[&str], rows: impl IntoIterator<Item = [
 /// Names and values, without those that have no value.
 pub fn fields<const N: usize>(fields: [(&str, Option<String>); N]) -> String {
     table(&[], fields.into_iter().filter_map(|(name, value)| Some([name.to_owned(), value?])))
-}
-
-pub fn size(bytes: impl TryInto<u64>) -> String {
-    ByteSize(bytes.try_into().unwrap_or_default()).display().si().to_string()
-}
-
-pub fn number(number: impl TryInto<u64>) -> String {
-    indicatif::HumanCount(number.try_into().unwrap_or_default()).to_string()
-}
-
-/// `1 file`, `2 files`, `3 directories`.
-pub fn count(count: impl TryInto<u64>, noun: &str) -> String {
-    match (count.try_into().unwrap_or_default(), noun.strip_suffix('y')) {
-        (1, _) => format!("1 {noun}"),
-        (count, Some(stem)) => format!("{} {stem}ies", number(count)),
-        (count, None) => format!("{} {noun}s", number(count)),
-    }
 }
 
 pub fn time(time: DateTime<Utc>) -> String {

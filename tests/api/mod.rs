@@ -3,6 +3,7 @@
 mod confinement;
 mod input;
 mod orphans;
+mod report;
 mod roles;
 mod runs;
 mod tokens;

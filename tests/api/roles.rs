@@ -70,6 +70,8 @@ fn rows(root: &str) -> Vec<(&'static str, Needs, Value, u16)> {
         ("POST /runs/{id}/retry", Admin, none(), 200),
         ("GET /audit", AnyToken, none(), 200),
         ("GET /audit?environment={name}", Viewer, none(), 200),
+        ("GET /report", AnyToken, none(), 200),
+        ("GET /report?environment={name}", Viewer, none(), 200),
         ("DELETE /environments/{name}", InstanceAdmin, none(), 200),
         ("POST /environments/{name}/forget", InstanceAdmin, none(), 409),
         ("POST /environments/{name}/restore", InstanceAdmin, none(), 200),

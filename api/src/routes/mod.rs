@@ -11,6 +11,7 @@ mod holds;
 mod orphans;
 mod plans;
 mod policies;
+mod report;
 mod runs;
 mod sites;
 mod tables;
@@ -40,6 +41,7 @@ fn all() -> Routes {
         ("plans", plans::routes()),
         ("runs", runs::routes()),
         ("audit", audit::routes()),
+        ("report", report::routes()),
     ];
     let mut open = health::routes();
     openapi::describe(open.get_openapi_mut(), "health", false);

@@ -1,16 +1,19 @@
-use std::cmp::Reverse;
+use std::{cmp::Reverse, collections::HashMap};
 
 use anyhow::Result;
 use chrono::{DateTime, Utc};
+use chrono_tz::Tz;
 use offcut_consumer::{
     planner::{Item, Plan, Preview, Totals},
+    report::Price,
     scope::Scope,
 };
 use offcut_rules::brake;
+use offcut_shared::catalog::{policies, sites};
 use serde_json::json;
 
 use crate::{
-    arguments,
+    arguments, calendar,
     context::{Context, Exit},
     render::{self, count, number, size},
 };
@@ -29,7 +32,7 @@ const MANY_ITEMS: usize = 500;
 #[command(after_help = "Example: offcut plan prod --site shop")]
 pub struct Args {
     env: String,
-    /// Only this site, with a line for each backup. May be repeated
+    /// Only this site, with a calendar and a line for each backup. May be repeated
     #[arg(long = "site", value_name = "SITE")]
     sites: Vec<String>,
     /// Decide as of this time instead of now
@@ -94,12 +97,15 @@ pub struct Summary {
     sites: Vec<(Option<String>, Totals)>,
     site_count: usize,
     shows_items: bool,
+    calendars: String,
 }
 
 impl Summary {
     /// With `all`, it prints every item on the way.
     pub async fn of(scope: &Scope, named: &[String], all: bool) -> Result<Self> {
         let (mut sites, mut site_count, mut first) = (Vec::new(), 0, Vec::new());
+        let preview = Preview::begin(scope, named).await?;
+        let (zones, mut calendars) = (zones(scope, named).await?, String::new());
         let take = |items: Vec<Item>| {
             for site in items.chunk_by(|a, b| a.site == b.site) {
                 let at = sites.iter().position(|(name, _)| *name == site[0].site).unwrap_or_else(|| {
@@ -110,6 +116,8 @@ impl Summary {
                 site.iter().for_each(|item| sites[at].1.add(item));
                 sites.sort_by_key(|(_, totals)| Reverse((totals.bytes_to_delete, totals.delete)));
                 sites.truncate(SITES);
+                let zone = site[0].site.as_deref().and_then(|name| zones.get_key_value(name));
+                calendars.extend(zone.and_then(|(name, zone)| calendar::draw(name, site, *zone)));
             }
             if all {
                 render::print(&format!("{}\n", table(&items)));
@@ -118,9 +126,9 @@ impl Summary {
             }
             Ok(())
         };
-        let plan = stream(Preview::begin(scope, named).await?, scope, take).await?;
+        let plan = stream(preview, scope, take).await?;
         let shows_items = !first.is_empty() && (!named.is_empty() || first.len() <= FEW_ITEMS);
-        Ok(Self { plan: Plan { items: first, ..plan }, sites, site_count, shows_items })
+        Ok(Self { plan: Plan { items: first, ..plan }, sites, site_count, shows_items, calendars })
     }
 
     pub fn text(&self, scope: &Scope) -> String {
@@ -149,6 +157,7 @@ impl Summary {
         if self.shows_items {
             text += &format!("\n{}\n", table(items));
         }
+        text += &self.calendars;
         if !items.is_empty() && (!self.shows_items || totals.keep + totals.delete > items.len() as u64) {
             text += &format!("For each verdict and its reason: offcut plan {name} --site SITE, or --all\n");
         }
@@ -159,6 +168,14 @@ impl Summary {
             number(totals.delete),
             size(totals.bytes_to_delete)
         );
+        if totals.early_deletion_usd > 0.0 {
+            text += &format!(
+                "\nDeleting now brings an early-deletion charge, estimated at {}: the {} class bills {} days at least.",
+                render::dollars(totals.early_deletion_usd),
+                scope.environment.storage_class,
+                Price::of(&scope.environment).minimum_days
+            );
+        }
         text += &(render::notes("Warning", warnings, warnings.len())
             + &render::notes("Failed", failures, failures.len()));
         if let Some(reason) =
@@ -168,6 +185,18 @@ impl Summary {
         }
         text
     }
+}
+
+/// The time zone in which each site's policy counts its days.
+async fn zones<'a>(scope: &Scope, named: &'a [String]) -> Result<HashMap<&'a str, Tz>> {
+    let mut zones = HashMap::new();
+    for name in named {
+        let policy = sites::get(&scope.catalog, &scope.environment, name).await?.policy.unwrap_or_default();
+        let zone =
+            policies::get(&scope.catalog, &policy).await.map_or(Tz::UTC, |policy| policy.rules.timezone);
+        zones.insert(name.as_str(), zone);
+    }
+    Ok(zones)
 }
 
 pub fn table(items: &[Item]) -> String {

@@ -1,6 +1,9 @@
 use anyhow::Result;
 
-use crate::context::{CONCURRENCY, Context, Exit};
+use crate::{
+    context::{CONCURRENCY, Context, Exit},
+    probes,
+};
 
 /// Do the jobs of runs: plan, sweep, delete and scan. Any number may run at once
 #[derive(clap::Args)]
@@ -10,11 +13,14 @@ pub struct Args {
     #[arg(long, env = "OFFCUT_CONCURRENCY", default_value_t = CONCURRENCY as u16, value_name = "N")]
     #[arg(value_parser = clap::value_parser!(u16).range(1..=256))]
     concurrency: u16,
+    #[command(flatten)]
+    probes: probes::Args,
 }
 
 pub async fn run(args: Args, context: &Context) -> Result<Exit> {
     let concurrency = args.concurrency.into();
     let (catalog, queue) = tokio::try_join!(context.catalog_for(concurrency), context.queue())?;
+    args.probes.start(&catalog).await?;
     let stop = context.stop()?;
     tracing::info!(concurrency, "The worker is running");
     offcut_consumer::worker::serve(&catalog, &queue, concurrency, &stop).await;

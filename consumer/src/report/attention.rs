@@ -6,7 +6,7 @@ use serde::Serialize;
 
 use super::{
     EnvironmentReport, Subject,
-    words::{counted, dollars, size},
+    words::{count, dollars, size},
 };
 
 /// The alert for a missed run allows the same.
@@ -84,10 +84,10 @@ impl Notes<'_> {
                 );
             }
             if health.failed_deletions > 0 {
-                let count = counted(health.failed_deletions, "deletion");
+                let many = count(health.failed_deletions, "deletion");
                 self.add(
                     Problem,
-                    format!("{count} failed. The next run tries again."),
+                    format!("{many} failed. The next run tries again."),
                     format!("plan {name}"),
                 );
             }
@@ -120,17 +120,17 @@ impl Notes<'_> {
     fn sites(&mut self, subject: &Subject, without_policy: i64) {
         let list = format!("site list {}", self.environment);
         if let Some(stopped) = &subject.stopped {
-            let (count, names) = (counted(stopped.sites.len() as i64, "site"), stopped.names.join(", "));
+            let (many, names) = (count(stopped.sites.len(), "site"), stopped.names.join(", "));
             let more = if stopped.sites.len() > stopped.names.len() { " and others" } else { "" };
             self.add(
                 Urgency::Problem,
-                format!("Backups have stopped for {count}: {names}{more}."),
+                format!("Backups have stopped for {many}: {names}{more}."),
                 list.clone(),
             );
         }
         if without_policy > 0 {
             let message =
-                format!("Every backup is kept for {} with no policy.", counted(without_policy, "site"));
+                format!("Every backup is kept for {} with no policy.", count(without_policy, "site"));
             self.add(Urgency::Advice, message, list);
         }
     }
@@ -161,15 +161,15 @@ impl Notes<'_> {
         }
         let found = &report.unrecorded;
         if found.orphaned_directories > 0 {
-            let (count, bytes) =
-                (counted(found.orphaned_directories, "table directory"), size(found.orphaned_bytes));
-            let message = format!("The last scan found {count} with no record, holding {bytes}.");
+            let (many, bytes) =
+                (count(found.orphaned_directories, "table directory"), size(found.orphaned_bytes));
+            let message = format!("The last scan found {many} with no record, holding {bytes}.");
             self.add(Advice, message, format!("env orphaned-locations {name}"));
         }
         if found.files > 0 {
-            let (count, bytes) = (counted(found.files, "file"), size(found.bytes));
-            let message = format!("The last scan found {count} with no record, holding {bytes}.");
-            self.add(Advice, message, format!("backup unrecorded {name} --prefix PREFIX"));
+            let (many, bytes) = (count(found.files, "file"), size(found.bytes));
+            let message = format!("The last scan found {many} with no record, holding {bytes}.");
+            self.add(Advice, message, format!("backup unrecorded {name} --prefix ."));
         }
     }
 }

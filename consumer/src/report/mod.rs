@@ -231,21 +231,18 @@ fn tally(
     (environments, causes)
 }
 
-/// Each root counts once, by its latest scan. Loose files count in the outermost root, whose scan sees them
-/// too, but each root has its own `managed/`.
+/// A shared root counts once, by its latest scan. A scan leaves out what lies in a root inside its own.
 fn unrecorded(subjects: &[Subject]) -> Unrecorded {
     let mut scans =
         Vec::from_iter(subjects.iter().filter_map(|s| Some((s.extent.as_str(), s.scan.as_ref()?))));
     scans.sort_by_key(|(_, scan)| scan.at);
     let latest: HashMap<&str, &Scan> = scans.into_iter().collect();
     let mut total = Unrecorded::default();
-    for (root, scan) in &latest {
+    for scan in latest.values() {
         total.orphaned_directories += scan.orphaned_directories;
         total.orphaned_bytes += scan.orphaned_bytes;
-        if timeline::surroundings(root).find(|outer| latest.contains_key(outer)) == Some(root) {
-            total.files += scan.unrecorded_files;
-            total.bytes += scan.unrecorded_bytes;
-        }
+        total.files += scan.unrecorded_files;
+        total.bytes += scan.unrecorded_bytes;
     }
     total
 }

@@ -15,7 +15,7 @@ use offcut_shared::{
 };
 use serde::Serialize;
 
-use super::{Subject, words::grouped};
+use super::{Subject, words::number};
 
 /// A larger catalog is sampled, so that the work stays near this many backups a month.
 const BACKUP_BUDGET: i64 = 30_000;
@@ -91,13 +91,12 @@ fn assumptions(sites: &[SiteTotal], sized: &[SiteTotal], sample: &[(&SiteTotal, 
         "Today's policies and holds stay, and every environment enforces them from tomorrow.".to_owned(),
         "No site is added, and tables and other files stay as they are.".to_owned(),
     ];
-    let count = |count: usize| grouped(count as i64);
     if sample.len() < sized.len() {
-        let (some, all) = (count(sample.len()), count(sized.len()));
+        let (some, all) = (number(sample.len()), number(sized.len()));
         assumptions.push(format!("{some} of {all} sites, drawn by size, stand for the rest."));
     }
     if sized.len() < sites.len() {
-        let (some, all) = (count(sites.len() - sized.len()), count(sites.len()));
+        let (some, all) = (number(sites.len() - sized.len()), number(sites.len()));
         assumptions.push(format!("No size is recorded for {some} of {all} sites, so they stay as they are."));
     }
     assumptions

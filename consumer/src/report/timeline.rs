@@ -34,7 +34,7 @@ pub(super) struct Timeline {
 }
 
 /// A root, which ends in a slash, and the roots that could lie around it, outermost first.
-pub(super) fn surroundings(root: &str) -> impl Iterator<Item = &str> {
+fn surroundings(root: &str) -> impl Iterator<Item = &str> {
     root.match_indices('/').map(|(at, _)| &root[..=at])
 }
 

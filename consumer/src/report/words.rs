@@ -3,33 +3,34 @@
 use bytesize::ByteSize;
 use offcut_shared::catalog::deletions::Cause;
 
-pub fn size(bytes: i64) -> String {
-    ByteSize(bytes.unsigned_abs()).to_string()
+pub fn size(bytes: impl TryInto<u64>) -> String {
+    ByteSize(bytes.try_into().unwrap_or_default()).display().si().to_string()
 }
 
 /// `1,234,567`.
-pub fn grouped(number: i64) -> String {
-    match number {
-        ..1000 => number.to_string(),
-        _ => format!("{},{:03}", grouped(number / 1000), number % 1000),
+pub fn number(number: impl TryInto<u64>) -> String {
+    match number.try_into().unwrap_or_default() {
+        small @ ..1000 => small.to_string(),
+        large => format!("{},{:03}", self::number(large / 1000), large % 1000),
     }
 }
 
-pub fn counted(count: i64, noun: &str) -> String {
-    match (count, noun.strip_suffix('y').filter(|stem| !stem.ends_with('a'))) {
+/// `1 file`, `2 files`, `3 directories`.
+pub fn count(count: impl TryInto<u64>, noun: &str) -> String {
+    match (count.try_into().unwrap_or_default(), noun.strip_suffix('y')) {
         (1, _) => format!("1 {noun}"),
-        (_, Some(stem)) => format!("{} {stem}ies", grouped(count)),
-        (_, None) => format!("{} {noun}s", grouped(count)),
+        (count, Some(stem)) => format!("{} {stem}ies", number(count)),
+        (count, None) => format!("{} {noun}s", number(count)),
     }
 }
 
-/// Cents below a hundred dollars, and whole dollars above.
+/// Cents below ten dollars, and whole dollars above.
 pub fn dollars(usd: f64) -> String {
     match usd {
         ..=0.0 => "$0".into(),
         ..0.005 => "under $0.01".into(),
-        ..100.0 => format!("${usd:.2}"),
-        _ => format!("${}", grouped(usd.round() as i64)),
+        ..10.0 => format!("${usd:.2}"),
+        _ => format!("${}", number(usd.round() as i64)),
     }
 }
 

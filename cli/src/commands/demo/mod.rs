@@ -1,10 +1,14 @@
 mod sample;
 
-use std::{path::Path, process::Command, time::Duration};
+use std::{
+    path::{Path, PathBuf},
+    process::Command,
+    time::Duration,
+};
 
 use anyhow::{Context as _, Result, ensure};
 use chrono::TimeDelta;
-use offcut_consumer::{scope::Scope, settings};
+use offcut_consumer::{report, scope::Scope, settings};
 use offcut_shared::catalog::{
     Catalog,
     backups::Recorder,
@@ -19,11 +23,12 @@ use super::{plan::Summary, run::follow};
 use crate::{
     arguments,
     context::{Context, Exit},
+    html,
     launcher::{
         Postgres, Redis,
         process::{Process, scratch_dir},
     },
-    render,
+    render, sections,
 };
 
 /// Watch the whole job on sample data, on throwaway servers
@@ -33,6 +38,9 @@ pub struct Args {
     /// How many sample sites to make
     #[arg(long, default_value_t = 200, value_name = "N", value_parser = clap::value_parser!(u32).range(2..=999))]
     sites: u32,
+    /// Where to write the report
+    #[arg(long, default_value = "offcut-demo.html", value_name = "FILE")]
+    html: PathBuf,
 }
 
 pub async fn run(args: Args, context: &Context) -> Result<Exit> {
@@ -46,7 +54,10 @@ pub async fn run(args: Args, context: &Context) -> Result<Exit> {
 async fn show(args: &Args, context: &Context, dir: &Path) -> Result<Exit> {
     schema::migrate(&context.database_url()?).await?;
     let catalog = &context.catalog().await?;
-    context.tell(&format!("2. Writing 14 months of nightly backups for {} made-up sites.", args.sites));
+    context.tell(&format!(
+        "2. Writing 14 months of nightly backups for {} made-up sites, as sparse files.",
+        args.sites
+    ));
     let root = dir.join("bucket");
     let environment = fill(context, catalog, &root, args.sites).await?;
     context.tell(&format!("   {} is on hold, and {} has no record.\n", sample::HELD, sample::UNRECORDED));
@@ -77,6 +88,14 @@ async fn show(args: &Args, context: &Context, dir: &Path) -> Result<Exit> {
     context.tell("\n5. What was kept and freed:");
     super::runs::show(context, catalog, &run).await?;
     ensure!(run.state == RunState::Succeeded, "the demo's run ended as {}", run.state);
+
+    let report = report::build(catalog, None).await?;
+    context.tell(&format!("\n6. At S3's list price: {}", sections::headline(&report)));
+    // The demo has done its job even where it may not write.
+    context.tell(&match html::write(&report, Some("Sample data from offcut demo"), &args.html) {
+        Ok(()) => format!("   Open the report in a browser: {}", std::path::absolute(&args.html)?.display()),
+        Err(error) => format!("   Give --html FILE for the report: {error:#}"),
+    });
     context.tell(
         "\nThe servers and the sample data are removed now. To try your own data, see `offcut --help`.",
     );
@@ -89,16 +108,18 @@ async fn fill(context: &Context, catalog: &Catalog, root: &Path, sites: u32) -> 
         root: Some(arguments::root(&root.to_string_lossy())?),
         schedule: Some(None),
         mode: Some(Mode::Enforce),
+        price_per_gb_month: Some(Some(sample::PRICE)),
         ..Settings::default()
     };
     let environment = settings::create(catalog, &context.principal, "demo", settings).await?;
     let (now, bar) = (catalog.now().await?, render::bar(sites.into()));
+    let scale = sample::scale(root)?;
     let mut recorder = Recorder::begin(catalog, &environment).await?;
     for number in bar.wrap_iter(1..=sites) {
-        recorder.add(sample::site(root, number, now)?).await?;
+        recorder.add(sample::site(root, number, scale, now)?).await?;
     }
     recorder.commit(&context.principal).await?;
-    std::fs::write(root.join(sample::UNRECORDED), "copied by hand")?;
+    std::fs::File::create(root.join(sample::UNRECORDED))?.set_len(9000 * scale)?;
     holds::add(catalog, &context.principal, &environment, sample::HELD, "a customer's dispute").await?;
     Ok(environment)
 }

@@ -1,0 +1,38 @@
+use anyhow::Result;
+use offcut_consumer::doctor::{self, Finding, Status};
+use serde_json::json;
+
+use crate::{
+    context::{Context, Exit},
+    render::{self, count},
+};
+
+/// Check the servers, the stores and the sources, and say what to do. It changes nothing
+#[derive(clap::Args)]
+#[command(after_help = "Example: offcut doctor")]
+pub struct Args {}
+
+pub async fn run(_: Args, context: &Context) -> Result<Exit> {
+    let spinner = render::spinner("Checking");
+    let (catalog, queue) = tokio::join!(context.catalog(), context.queue());
+    let findings = doctor::examine(catalog, queue).await;
+    drop(spinner);
+    let with = |status| findings.iter().filter(|finding| finding.status == status).count();
+    let (failed, warnings) = (with(Status::Failed), with(Status::Warning));
+    context.show(&json!({ "healthy": failed == 0, "findings": findings }), || {
+        let totals = format!("{} failed, with {}.", count(failed, "check"), count(warnings, "warning"));
+        let totals = if failed + warnings == 0 { "All is well." } else { &totals };
+        format!("{}\n\n{totals}", render::table(&[], findings.iter().map(row)))
+    })?;
+    Ok(if failed == 0 { Exit::Done } else { Exit::Failed })
+}
+
+fn row(finding: &Finding) -> [String; 3] {
+    let status = match finding.status {
+        Status::Ok => "ok",
+        Status::Warning => "warning",
+        Status::Failed => "FAILED",
+    };
+    let name = finding.environment.as_ref().map(|name| format!(" of {name}")).unwrap_or_default();
+    [status.into(), format!("{}{name}", finding.check), finding.message.clone()]
+}

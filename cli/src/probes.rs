@@ -1,0 +1,33 @@
+//! `/healthz` and `/metrics` for the scheduler and the worker, which serve nothing else.
+
+use anyhow::{Context, Result};
+use axum::{Router, extract::State, http::header, routing::get};
+use offcut_shared::{catalog::Catalog, metrics};
+use tokio::net::TcpListener;
+
+#[derive(clap::Args)]
+#[group(id = "probes")]
+pub struct Args {
+    /// Serve /healthz and /metrics on this address, with no token
+    #[arg(long, env = "OFFCUT_METRICS_LISTEN", value_name = "HOST:PORT")]
+    listen: Option<String>,
+}
+
+impl Args {
+    /// Serves until the process ends, so also while it finishes its jobs.
+    pub async fn start(&self, catalog: &Catalog) -> Result<()> {
+        let Some(address) = self.listen.as_deref().filter(|address| !address.is_empty()) else {
+            return Ok(());
+        };
+        let listener = TcpListener::bind(address).await;
+        let listener =
+            listener.with_context(|| format!("cannot listen on {address}: give a free HOST:PORT"))?;
+        tracing::info!("Serving metrics at http://{}/metrics", listener.local_addr()?);
+        let metrics = async |State(catalog): State<Catalog>| {
+            ([(header::CONTENT_TYPE, metrics::CONTENT_TYPE)], metrics::render(&catalog).await)
+        };
+        let routes = Router::new().route("/healthz", get("ok\n")).route("/metrics", get(metrics));
+        tokio::spawn(axum::serve(listener, routes.with_state(catalog.clone())).into_future());
+        Ok(())
+    }
+}

@@ -1,0 +1,185 @@
+//! The words and tables of a report, which the terminal and the page both show.
+
+use std::collections::BTreeSet;
+
+use offcut_consumer::report::{
+    EnvironmentReport, Report,
+    words::{self, count, dollars, number, size},
+};
+use offcut_shared::catalog::runs::Run;
+
+pub struct Table {
+    pub title: &'static str,
+    /// The columns from `figures_from` on hold figures.
+    pub columns: &'static [&'static str],
+    pub figures_from: usize,
+    pub rows: Vec<Row>,
+}
+
+pub struct Row {
+    /// Users' text is not escaped yet.
+    pub cells: Vec<String>,
+    /// What a bar beside the row shows.
+    pub bytes: i64,
+}
+
+fn row<const N: usize>(bytes: i64, cells: [String; N]) -> Row {
+    Row { cells: cells.into(), bytes }
+}
+
+pub fn headline(report: &Report) -> String {
+    let due: i64 = report.environments.iter().map(|environment| environment.bytes_due).sum();
+    match (report.deleted.bytes_deleted, report.monthly_savings_usd) {
+        (0, _) if due > 0 => format!("Nothing has been deleted yet, and {} is due to go.", size(due)),
+        (0, _) => "Nothing has been deleted yet.".into(),
+        (bytes, ..0.005) => format!("Cleanup has deleted {}.", size(bytes)),
+        (bytes, usd) => {
+            format!("Cleanup has deleted {}, which saves about {} a month.", size(bytes), dollars(usd))
+        }
+    }
+}
+
+pub struct Figure {
+    pub label: &'static str,
+    pub value: String,
+    pub note: String,
+}
+
+pub fn figures(report: &Report) -> Vec<Figure> {
+    let (deleted, unrecorded) = (report.deleted, report.unrecorded);
+    let stored = match (report.stored_bytes, unrecorded.bytes + unrecorded.orphaned_bytes) {
+        (None, _) => ("Unknown".into(), "until the first run".into()),
+        (Some(bytes), 0) => (size(bytes), "as last measured".into()),
+        (Some(bytes), loose) => (size(bytes), format!("{} had no record at the last scan", size(loose))),
+    };
+    let mut files = count(deleted.files_deleted, "file");
+    if deleted.bytes_not_freed > 0 {
+        files += &format!(", and the store held on to {}", size(deleted.bytes_not_freed));
+    }
+    let mut estimate = "an estimate".to_owned();
+    if report.early_deletion_usd > 0.0 {
+        estimate +=
+            &format!(", before one-off early-deletion charges of {}", dollars(report.early_deletion_usd));
+    }
+    let mut figures = vec![
+        Figure { label: "Stored now", value: stored.0, note: stored.1 },
+        Figure { label: "Deleted so far", value: size(deleted.bytes_deleted), note: files },
+        Figure { label: "Monthly saving", value: dollars(report.monthly_savings_usd), note: estimate },
+    ];
+    figures.extend(report.projection.points.last().map(|point| Figure {
+        label: "Monthly saving in a year",
+        value: dollars(point.monthly_savings_usd),
+        note: format!(
+            "projected: {} stored instead of {}",
+            size(point.stored_bytes),
+            size(point.without_cleanup_bytes)
+        ),
+    }));
+    figures
+}
+
+pub fn causes(report: &Report) -> Table {
+    let rows = report.causes.iter().map(|cause| {
+        let (files, bytes) = (cause.deleted.files_deleted, cause.deleted.bytes_deleted);
+        row(bytes, [words::cause(cause.cause).into(), number(files), size(bytes)])
+    });
+    Table {
+        title: "What was deleted",
+        columns: &["Cause", "Files", "Size"],
+        figures_from: 1,
+        rows: rows.collect(),
+    }
+}
+
+pub fn kept(report: &Report) -> Table {
+    let rows = report.kept.iter().map(|kept| {
+        let bytes = if kept.bytes > 0 { size(kept.bytes) } else { "-".into() };
+        row(kept.bytes, [words::rule(&kept.rule).into(), number(kept.count), bytes])
+    });
+    let columns = &["Reason", "Count", "Size"];
+    Table { title: "What is kept, and why", columns, figures_from: 1, rows: rows.collect() }
+}
+
+pub fn sites(report: &Report) -> Table {
+    let rows = report.largest_sites.iter().map(|site| {
+        let policy = site.policy.clone().unwrap_or_else(|| "none".into());
+        row(
+            site.bytes,
+            [site.site.clone(), site.environment.clone(), policy, number(site.backups), size(site.bytes)],
+        )
+    });
+    let columns = &["Site", "Environment", "Policy", "Backups", "Size"];
+    Table { title: "Largest sites", columns, figures_from: 3, rows: rows.collect() }
+}
+
+pub fn environments(report: &Report) -> Table {
+    let cells = |environment: &EnvironmentReport| {
+        let unrecorded = environment.unrecorded.bytes + environment.unrecorded.orphaned_bytes;
+        let scanned = |bytes: i64| environment.stored_bytes.map_or_else(|| "-".into(), |_| size(bytes));
+        row(
+            0,
+            [
+                environment.name.clone(),
+                environment.mode.map_or_else(|| "forgotten".into(), |mode| mode.to_string()),
+                scanned(environment.stored_bytes.unwrap_or_default()),
+                scanned(unrecorded),
+                size(environment.deleted.bytes_deleted),
+                dollars(environment.monthly_savings_usd),
+            ],
+        )
+    };
+    let columns = &["Environment", "Mode", "Stored", "No record", "Deleted", "Monthly saving"];
+    Table {
+        title: "Environments",
+        columns,
+        figures_from: 2,
+        rows: report.environments.iter().map(cells).collect(),
+    }
+}
+
+pub fn runs(report: &Report) -> Table {
+    let cells = |run: &Run| {
+        let started = run.started_at.unwrap_or(run.created_at).format("%-d %b %Y, %H:%M");
+        let result = format!("{}{}", run.state, if run.report_only { " (report only)" } else { "" });
+        row(
+            0,
+            [
+                started.to_string(),
+                run.environment.clone(),
+                result,
+                number(run.files_deleted),
+                size(run.bytes_deleted),
+            ],
+        )
+    };
+    let columns = &["Started (UTC)", "Environment", "Result", "Files", "Deleted"];
+    Table { title: "Last runs", columns, figures_from: 3, rows: report.runs.iter().map(cells).collect() }
+}
+
+/// The latest days first.
+pub fn days(report: &Report, count: usize) -> Table {
+    let rows = report.days.iter().rev().take(count).map(|day| {
+        let [stored, without] =
+            [day.stored_bytes, day.without_cleanup_bytes].map(|bytes| bytes.map_or_else(|| "-".into(), size));
+        row(0, [day.day.to_string(), stored, without, size(day.deleted.bytes_deleted)])
+    });
+    let columns = &["Day", "Stored", "Without cleanup", "Deleted"];
+    Table { title: "Last days", columns, figures_from: 1, rows: rows.collect() }
+}
+
+/// How the savings are worked out, with the prices used. `None` without an environment.
+pub fn prices(report: &Report) -> Option<String> {
+    const NAMED: usize = 5;
+    let prices = report.environments.iter().filter_map(|environment| environment.price);
+    let prices = BTreeSet::from_iter(prices.map(|price| {
+        format!("${}{}", price.usd_per_gb_month, if price.default { " (a default)" } else { "" })
+    }));
+    let more = if prices.len() > NAMED { " and others" } else { "" };
+    (!prices.is_empty()).then(|| {
+        format!(
+            "Savings are estimates, and leave out what versioning still holds. A month of 2³⁰ bytes, the \
+             providers' GB, is priced at {}{more}.",
+            Vec::from_iter(prices.into_iter().take(NAMED)).join(", ")
+        )
+    })
+}

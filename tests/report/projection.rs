@@ -1,0 +1,43 @@
+use std::ops::RangeInclusive;
+
+use serde_json::Value;
+
+use super::Site;
+use crate::harness::{instance::Instance, place::Place};
+
+/// The backups' worth that is stored at a point of the projection, and that would be without cleanup.
+async fn projected(instance: &Instance, environment: &str, point: usize) -> (u64, u64) {
+    let report: Value = instance.json(&format!("report {environment}")).await;
+    let backups = |field: &str| report["projection"]["points"][point][field].as_u64().unwrap() / 1000;
+    (backups("stored_bytes"), backups("without_cleanup_bytes"))
+}
+
+#[track_caller]
+fn assert_within(found: (u64, u64), stored: RangeInclusive<u64>, without: RangeInclusive<u64>) {
+    assert!(stored.contains(&found.0) && without.contains(&found.1), "{found:?}");
+}
+
+#[tokio::test]
+async fn the_projection_applies_the_policy_to_each_sites_rhythm() {
+    let instance = Instance::new().await;
+    let places = ["daily", "weekly", "stopped"].map(|name| (name, Place::disk()));
+    for (name, place) in &places {
+        instance.create(name, place, "").await;
+    }
+    Site::new("daily", "shop").fill(&instance, &places[0].1, 0..100).await;
+    Site::new("weekly", "shop").record(&instance, (0..70).step_by(7)).await;
+    Site::new("stopped", "shop").record(&instance, 20..30).await;
+
+    assert_eq!(projected(&instance, "daily", 0).await, (100, 100));
+    let plan = instance.json("plan daily").await["totals"]["keep"].as_u64().unwrap();
+    assert_within(projected(&instance, "daily", 1).await, plan..=plan + 1, 101..=101);
+    // Ten days, and the first of each of twelve months, which may be one of those days.
+    assert_within(projected(&instance, "daily", 13).await, 21..=22, 465..=466);
+    assert_within(projected(&instance, "weekly", 13).await, 12..=14, 62..=62);
+    assert_eq!(projected(&instance, "stopped", 13).await, (0, 10));
+
+    instance.ok("hold add stopped shop/25.tar --reason dispute").await;
+    assert_eq!(projected(&instance, "stopped", 13).await, (1, 10));
+    instance.ok("policy set express --keep-last 3 --yes").await;
+    assert_within(projected(&instance, "daily", 13).await, 3..=3, 465..=466);
+}
