@@ -3,6 +3,7 @@
 #![allow(clippy::disallowed_methods, reason = "tests set up and damage their own files")]
 
 mod api;
+mod backups;
 mod cases;
 mod doctor;
 pub mod harness;
@@ -12,3 +13,4 @@ mod private_servers;
 mod report;
 mod rules;
 mod storage;
+mod tables;

@@ -19,7 +19,7 @@ use offcut_shared::{
 use tokio::task::{Id, JoinSet};
 use tokio_util::sync::CancellationToken;
 
-use crate::jobs;
+pub use crate::jobs::attempt;
 
 /// Begins a run's warning about a part of the root that could not be read.
 pub const INCOMPLETE_SCAN: &str = "the scan is incomplete";
@@ -44,7 +44,7 @@ impl Slots {
     fn fill(&mut self, catalog: &Catalog, queue: Option<&Queue>, lease: Lease) {
         let (catalog, queue, environment) = (catalog.clone(), queue.cloned(), lease.job.environment_id);
         let task = self.tasks.spawn(async move {
-            jobs::attempt(&catalog, lease).await;
+            attempt(&catalog, lease).await;
             if let Some(queue) = queue {
                 // What the job chained goes out at once. If this fails, `Queue::tend` sends it.
                 let _ = queue.dispatch(&catalog).await;

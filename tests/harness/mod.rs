@@ -8,3 +8,5 @@ pub mod instance;
 pub mod place;
 pub mod proxy;
 pub mod servers;
+pub mod stage;
+pub mod terminal;
