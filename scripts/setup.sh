@@ -31,11 +31,18 @@ need_for_tests() {
     fi
 }
 
+need_for_sdk() {
+    need_for_demo
+    program curl curl curl curl
+    python_package 'schemathesis==4.*'
+}
+
 need_for_lints() {
     program shellcheck shellcheck ShellCheck shellcheck
     program docker-compose - - docker-compose
     python_package ruff
     python_package mypy
+    python_package httpx # mypy reads its types.
 }
 
 cache=${XDG_CACHE_HOME:-$HOME/.cache}/offcut

@@ -1,0 +1,27 @@
+"""The Python client for Offcut's REST API. The results' classes are in `offcut.models`."""
+
+from ._client import Client
+from .errors import (
+    ConflictError,
+    ForbiddenError,
+    InvalidError,
+    NotFoundError,
+    OffcutError,
+    TooLargeError,
+    UnauthorizedError,
+    UnavailableError,
+)
+from .models import NewBackup
+
+__all__ = [
+    "Client",
+    "ConflictError",
+    "ForbiddenError",
+    "InvalidError",
+    "NewBackup",
+    "NotFoundError",
+    "OffcutError",
+    "TooLargeError",
+    "UnauthorizedError",
+    "UnavailableError",
+]

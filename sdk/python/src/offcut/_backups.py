@@ -1,0 +1,115 @@
+"""Backups, and the sites, policies and holds that decide how long they stay."""
+
+from collections.abc import Iterable, Iterator
+from datetime import datetime
+
+from ._transport import Resource, given, under
+from .models import Backup, Count, Hold, NewBackup, Pick, Policy, Recorded, Site
+
+
+class Backups(Resource):
+    def add(
+        self,
+        environment: str,
+        site: str,
+        location: str,
+        *,
+        taken_at: datetime | str,
+        policy: str | None = None,
+        status: str = "done",
+        bytes: int | None = None,
+    ) -> Backup:
+        """Records a backup. Adding a location again updates its record."""
+        body = given(**vars(NewBackup(site, location, taken_at, policy, status, bytes)))
+        return self._transport.call(
+            Backup, "POST", under(environment, "/backups"), body=body, repeatable=True
+        )
+
+    def add_many(self, environment: str, backups: Iterable[NewBackup]) -> Recorded:
+        """Records up to 10,000 backups: all of them or none."""
+        body = {"backups": [given(**vars(backup)) for backup in backups]}
+        route = under(environment, "/backups/bulk")
+        return self._transport.call(Recorded, "POST", route, body=body, repeatable=True)
+
+    def list(self, environment: str, *, site: str | None = None) -> Iterator[Backup]:
+        return self._transport.items(Backup, under(environment, "/backups"), site=site)
+
+    def remove(self, environment: str, location: str) -> Backup:
+        """Forgets the record, and leaves the file."""
+        route = under(environment, "/backups")
+        return self._transport.call(Backup, "DELETE", route, query={"location": location})
+
+
+class Sites(Resource):
+    def list(self, environment: str) -> Iterator[Site]:
+        return self._transport.items(Site, under(environment, "/sites"))
+
+    def get(self, environment: str, site: str) -> Site:
+        return self._transport.call(Site, "GET", under(environment, "/site"), query={"site": site})
+
+    def set(self, environment: str, site: str, *, policy: str, confirm: bool = False) -> Site:
+        """Raises ConflictError if the policy expires more backups, unless `confirm` is set."""
+        body = {"name": site, "policy": policy, "confirm": confirm}
+        return self._transport.call(Site, "PUT", under(environment, "/site"), body=body, repeatable=True)
+
+    def remove(self, environment: str, site: str) -> Site:
+        """Forgets a site that has no backups."""
+        return self._transport.call(Site, "DELETE", under(environment, "/site"), query={"site": site})
+
+
+class Policies(Resource):
+    def list(self) -> Iterator[Policy]:
+        return self._transport.items(Policy, "/policies")
+
+    def get(self, name: str) -> Policy:
+        return self._transport.call(Policy, "GET", "/policy", query={"policy": name})
+
+    def set(
+        self,
+        name: str,
+        *,
+        keep_within: str | None = None,
+        keep_last: Count | None = None,
+        keep_hourly: Count | None = None,
+        keep_daily: Count | None = None,
+        keep_weekly: Count | None = None,
+        keep_monthly: Count | None = None,
+        keep_yearly: Count | None = None,
+        pick: Pick = "last",
+        max_age: str | None = None,
+        timezone: str = "UTC",
+        confirm: bool = False,
+    ) -> Policy:
+        """Replaces the whole policy. Raises ConflictError if that expires more, unless `confirm` is set."""
+        rules = given(
+            keep_within=keep_within,
+            keep_last=keep_last,
+            keep_hourly=keep_hourly,
+            keep_daily=keep_daily,
+            keep_weekly=keep_weekly,
+            keep_monthly=keep_monthly,
+            keep_yearly=keep_yearly,
+            pick=pick,
+            max_age=max_age,
+            timezone=timezone,
+        )
+        body = {"name": name, "confirm": confirm, **rules}
+        return self._transport.call(Policy, "PUT", "/policy", body=body, repeatable=True)
+
+    def remove(self, name: str) -> Policy:
+        return self._transport.call(Policy, "DELETE", "/policy", query={"policy": name})
+
+
+class Holds(Resource):
+    def add(self, environment: str, location: str, *, reason: str) -> Hold:
+        """Keeps everything that overlaps the location."""
+        body = {"location": location, "reason": reason}
+        return self._transport.call(Hold, "POST", under(environment, "/holds"), body=body, repeatable=True)
+
+    def list(self, environment: str) -> Iterator[Hold]:
+        return self._transport.items(Hold, under(environment, "/holds"))
+
+    def remove(self, environment: str, location: str) -> Hold:
+        return self._transport.call(
+            Hold, "DELETE", under(environment, "/holds"), query={"location": location}
+        )

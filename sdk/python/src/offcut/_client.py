@@ -1,0 +1,35 @@
+"""The entry point."""
+
+from ._backups import Backups, Holds, Policies, Sites
+from ._environments import Environments
+from ._runs import Audit, Runs
+from ._tables import Tables
+from ._transport import Transport
+
+
+class Client:
+    """A pool of connections to `offcut serve`, which threads may share.
+
+    `timeout` is the seconds to wait for each reply: by default, a little more than the server allows itself.
+    `retries` is how often a call is tried again, where that is safe.
+    """
+
+    def __init__(self, url: str, token: str, *, timeout: float = 70.0, retries: int = 3) -> None:
+        self._transport = Transport(url, token, timeout, retries)
+        self.environments = Environments(self._transport)
+        self.policies = Policies(self._transport)
+        self.sites = Sites(self._transport)
+        self.backups = Backups(self._transport)
+        self.holds = Holds(self._transport)
+        self.tables = Tables(self._transport)
+        self.runs = Runs(self._transport)
+        self.audit = Audit(self._transport)
+
+    def close(self) -> None:
+        self._transport.close()
+
+    def __enter__(self) -> "Client":  # noqa: PYI034 (Self needs Python 3.11)
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self.close()

@@ -1,0 +1,96 @@
+"""Environments, their plans and their orphaned locations."""
+
+from collections.abc import Iterator, Mapping
+from datetime import datetime
+from os import PathLike
+from typing import Any, Literal
+
+from ._decode import decode
+from ._transport import PAGE_SIZE, Resource, given, under
+from .models import Environment, Explanation, Mode, OrphanedLocations, Plan
+
+Off = Literal["off"]
+
+
+def _settings(**settings: Any) -> dict[str, Any]:
+    """None leaves a setting alone, so it takes "off" to send the null that turns one off."""
+    can_be_off = ("schedule", "brake", "delete_rate", "price_per_gb_month")
+    return {name: None if name in can_be_off and v == "off" else v for name, v in given(**settings).items()}
+
+
+class Environments(Resource):
+    def list(self) -> Iterator[Environment]:
+        return self._transport.items(Environment, "/environments")
+
+    def get(self, name: str) -> Environment:
+        return self._transport.call(Environment, "GET", under(name))
+
+    def create(self, name: str, root: str | PathLike[str], **settings: Any) -> Environment:
+        """Takes the settings that `update` does. A path is one on the server."""
+        body = _settings(name=name, root=root, **settings)
+        return self._transport.call(Environment, "POST", "/environments", body=body)
+
+    def update(
+        self,
+        name: str,
+        *,
+        root: str | PathLike[str] | None = None,
+        options: Mapping[str, str] | None = None,
+        schedule: str | None = None,
+        timezone: str | None = None,
+        mode: Mode | None = None,
+        brake: int | Off | None = None,
+        undo: str | None = None,
+        delete_rate: int | Off | None = None,
+        price_per_gb_month: float | Off | None = None,
+        storage_class: str | None = None,
+    ) -> Environment:
+        body = _settings(
+            root=root,
+            options=None if options is None else dict(options),
+            schedule=schedule,
+            timezone=timezone,
+            mode=mode,
+            brake=brake,
+            undo=undo,
+            delete_rate=delete_rate,
+            price_per_gb_month=price_per_gb_month,
+            storage_class=storage_class,
+        )
+        return self._transport.call(Environment, "PATCH", under(name), body=body, repeatable=True)
+
+    def delete(self, name: str) -> Environment:
+        """Drops its tables, and starts its undo period."""
+        return self._transport.call(Environment, "DELETE", under(name))
+
+    def restore(self, name: str) -> Environment:
+        return self._transport.call(Environment, "POST", under(name, "/restore"))
+
+    def forget(self, name: str) -> Environment:
+        return self._transport.call(Environment, "POST", under(name, "/forget"))
+
+    def plan(self, name: str, *, site: str | None = None, as_of: datetime | str | None = None) -> Plan:
+        """What a run would keep and delete, with every item."""
+        pages = self._transport.pages(under(name, "/plan"), site=site, as_of=as_of, limit=PAGE_SIZE)
+        whole = next(pages)
+        whole["items"] += [item for page in pages for item in page["items"]]
+        return decode(Plan, whole)
+
+    def why(self, name: str, location: str) -> Explanation:
+        """What keeps a location and until when, or which run deleted it and why."""
+        return self._transport.call(Explanation, "GET", under(name, "/why"), query={"location": location})
+
+    def orphaned_locations(self, name: str, *, older_than_days: int = 30) -> OrphanedLocations:
+        """Lists the table directories that no record owns, in as many requests as it takes."""
+        pages = [*self._transport.pages(under(name, "/orphaned-locations"), older_than_days=older_than_days)]
+        locations = [location for page in pages for location in page["locations"]]
+        locations.sort(key=lambda location: location["location"])
+        return decode(OrphanedLocations, {**pages[-1], "locations": locations})
+
+    def delete_orphaned_locations(
+        self, name: str, *, older_than_days: int = 30, allow_empty_catalog: bool = False
+    ) -> OrphanedLocations:
+        """Deletes for about 20 seconds. While the result is not `complete`, call it again."""
+        body = {"older_than_days": older_than_days, "allow_empty_catalog": allow_empty_catalog}
+        route = under(name, "/orphaned-locations/delete")
+        return self._transport.call(OrphanedLocations, "POST", route, body=body)

@@ -1,0 +1,72 @@
+"""Runs, and the audit log of what they and people did."""
+
+import time
+import uuid
+from collections.abc import Iterable, Iterator
+from datetime import datetime
+
+from ._transport import Resource, path, under
+from .models import AuditEntry, Run
+
+LONGEST_PAUSE_SECONDS = 2.0
+
+
+class Runs(Resource):
+    def start(
+        self,
+        environment: str,
+        *,
+        sites: Iterable[str] | None = None,
+        approve: bool = False,
+        idempotency_key: str | None = None,
+    ) -> Run:
+        """Enqueues a cleanup of these sites, or of the whole environment. `approve` lifts the brake."""
+        body: dict[str, object] = {"approve": approve}
+        if sites is not None:
+            body["sites"] = [sites] if isinstance(sites, str) else [*sites]
+        # With a key of its own, a retry cannot start a second run.
+        key = str(uuid.uuid4()) if idempotency_key is None else idempotency_key
+        if not key.isprintable():
+            raise ValueError("an idempotency key cannot hold control characters")
+        headers = {"Idempotency-Key": key.strip().encode()}
+        route = under(environment, "/runs")
+        return self._transport.call(Run, "POST", route, body=body, headers=headers, repeatable=True)
+
+    def get(self, id: str) -> Run:
+        return self._transport.call(Run, "GET", path("runs", id))
+
+    def wait(self, id: str, *, timeout: float | None = None) -> Run:
+        """Gives the run once it has ended or is held, however it went: look at its `state`.
+
+        Raises TimeoutError after `timeout` seconds. The run goes on.
+        """
+        deadline = time.monotonic() + (float("inf") if timeout is None else timeout)
+        pause = 0.05
+        while (run := self.get(id)).state in ("queued", "running"):
+            left = deadline - time.monotonic()
+            if left <= 0:
+                raise TimeoutError(f"run {id} is still {run.state}: check that a worker is running")
+            time.sleep(min(pause, left))
+            pause = min(pause * 1.5, LONGEST_PAUSE_SECONDS)
+        return run
+
+    def list(self, environment: str | None = None) -> Iterator[Run]:
+        """Newest first."""
+        return self._transport.items(Run, "/runs", environment=environment)
+
+    def approve(self, id: str) -> Run:
+        return self._transport.call(Run, "POST", path("runs", id, "/approve"))
+
+    def cancel(self, id: str) -> Run:
+        return self._transport.call(Run, "POST", path("runs", id, "/cancel"))
+
+    def retry(self, id: str) -> Run:
+        return self._transport.call(Run, "POST", path("runs", id, "/retry"))
+
+
+class Audit(Resource):
+    def list(
+        self, environment: str | None = None, *, event: str | None = None, since: datetime | str | None = None
+    ) -> Iterator[AuditEntry]:
+        """Newest first."""
+        return self._transport.items(AuditEntry, "/audit", environment=environment, event=event, since=since)

@@ -1,0 +1,231 @@
+"""What calls take and give. Times are aware, and in UTC."""
+
+from dataclasses import dataclass
+from datetime import datetime
+from typing import Any, Literal
+
+Count = int | Literal["unlimited"]
+Mode = Literal["report", "enforce", "paused"]
+Pick = Literal["first", "last"]
+RunState = Literal["queued", "running", "held", "succeeded", "partial", "failed", "cancelled"]
+TableState = Literal["claimed", "live", "dropped", "abandoned"]
+
+
+@dataclass(frozen=True)
+class Environment:
+    name: str
+    root: str
+    options: dict[str, str]
+    schedule: str | None
+    timezone: str
+    next_slot: datetime | None
+    mode: Mode
+    brake: int | None
+    undo: str
+    delete_rate: int | None
+    price_per_gb_month: float | None
+    storage_class: str
+    created_at: datetime
+    deleted_at: datetime | None
+    restorable_until: datetime | None
+
+
+@dataclass(frozen=True)
+class Policy:
+    name: str
+    keep_within: str | None
+    keep_last: Count | None
+    keep_hourly: Count | None
+    keep_daily: Count | None
+    keep_weekly: Count | None
+    keep_monthly: Count | None
+    keep_yearly: Count | None
+    pick: Pick
+    max_age: str | None
+    timezone: str
+
+
+@dataclass(frozen=True)
+class Site:
+    name: str
+    policy: str | None
+    backups: int
+    bytes: int
+    newest_backup_at: datetime | None
+
+
+@dataclass(frozen=True)
+class NewBackup:
+    """`policy` is for a site that has none: it never replaces one."""
+
+    site: str
+    location: str
+    taken_at: datetime | str
+    policy: str | None = None
+    status: str = "done"
+    bytes: int | None = None
+
+
+@dataclass(frozen=True)
+class Backup:
+    site: str
+    location: str
+    taken_at: datetime
+    status: str
+    bytes: int | None
+
+
+@dataclass(frozen=True)
+class Recorded:
+    added: int
+    updated: int
+    unchanged: int
+
+
+@dataclass(frozen=True)
+class Hold:
+    """`warning` is set when a deletion had already started there."""
+
+    location: str
+    reason: str
+    principal: str
+    created_at: datetime
+    warning: str | None
+
+
+@dataclass(frozen=True)
+class Table:
+    """`url` is absolute, and `location` is relative to the root."""
+
+    name: str
+    state: TableState
+    location: str
+    url: str
+    managed: bool
+    purge_after: datetime | None
+    dropped_at: datetime | None
+    created_at: datetime
+
+
+@dataclass(frozen=True)
+class Share:
+    count: int
+    bytes: int
+
+
+@dataclass(frozen=True)
+class Totals:
+    keep: int
+    delete: int
+    bytes_kept: int
+    bytes_to_delete: int
+    backups: int
+    backups_to_delete: int
+    kept_by: dict[str, Share]
+    early_deletion_usd: float
+
+
+@dataclass(frozen=True)
+class PlanItem:
+    kind: Literal["backup", "table", "leftover"]
+    site: str | None
+    name: str | None
+    location: str
+    action: Literal["keep", "delete"]
+    reason: str
+    rule: str
+    bytes: int | None
+    taken_at: datetime | None
+
+
+@dataclass(frozen=True)
+class Plan:
+    as_of: datetime
+    totals: Totals
+    warnings: list[str]
+    failures: list[str]
+    items: list[PlanItem]
+
+
+@dataclass(frozen=True)
+class Deletion:
+    location: str
+    state: str
+    cause: str
+    reason: str
+    run: str | None
+    files_deleted: int
+    bytes_deleted: int
+    note: str | None
+    started_at: datetime
+    ended_at: datetime | None
+
+
+@dataclass(frozen=True)
+class Explanation:
+    location: str
+    record: PlanItem | None
+    until: datetime | None
+    used_by: list[str]
+    deletions: list[Deletion]
+
+
+@dataclass(frozen=True)
+class Run:
+    id: str
+    environment: str
+    trigger: Literal["schedule", "manual"]
+    slot: datetime | None
+    as_of: datetime
+    state: RunState
+    principal: str
+    sites: list[str]
+    approved: bool
+    report_only: bool
+    held_because: str | None
+    plan: Totals | None
+    records_deleted: int
+    files_deleted: int
+    bytes_deleted: int
+    not_freed_because: str | None
+    warning_count: int
+    warnings: list[str]
+    failure_count: int
+    failures: list[str]
+    retrying_because: str | None
+    created_at: datetime
+    started_at: datetime | None
+    ended_at: datetime | None
+
+
+@dataclass(frozen=True)
+class AuditEntry:
+    id: int
+    at: datetime
+    event: str
+    environment: str | None
+    principal: str
+    detail: dict[str, Any]
+
+
+@dataclass(frozen=True)
+class OrphanedLocation:
+    location: str
+    files: int
+    bytes: int
+    newest_file_at: datetime | None
+    recent: bool
+    deleted: bool
+    files_deleted: int
+    bytes_deleted: int
+    kept_because: str | None
+    failed: bool
+
+
+@dataclass(frozen=True)
+class OrphanedLocations:
+    environment: str
+    older_than_days: int
+    complete: bool
+    not_freed_because: str | None
+    locations: list[OrphanedLocation]

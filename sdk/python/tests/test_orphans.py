@@ -1,0 +1,68 @@
+import dataclasses
+import json
+from datetime import datetime
+
+import httpx
+import pytest
+from conftest import files, put
+
+from offcut import InvalidError
+
+LONG_AGO = 1_600_000_000
+
+
+def directory(name):
+    return f"managed/gold/{name}-{1:032x}"
+
+
+def fill(client, env, root):
+    for name in ("orphan", "held", "live"):
+        put(root / directory(name) / "part", modified=LONG_AGO)
+    put(root / directory("recent") / "part", modified=4_000_000_000)
+    client.tables.register(env, "live", directory("live"), managed=True)
+    client.holds.add(env, directory("held"), reason="audit")
+
+
+def as_json(result):
+    fields = {name: value for name, value in dataclasses.asdict(result).items() if value is not None}
+    return json.loads(json.dumps(fields, default=datetime.isoformat).replace("+00:00", "Z"))
+
+
+def test_the_cli_rest_and_python_list_and_delete_alike(instance, token, client, root):
+    rest = httpx.Client(base_url=f"{instance.url}/api/v1", headers={"Authorization": f"Bearer {token}"})
+    route = "/environments/{}/orphaned-locations".format
+    ways = {
+        "by-cli": (
+            lambda env: instance.cli("env", "orphaned-locations", env),
+            lambda env: instance.cli("env", "orphaned-locations", env, "--delete", "--yes"),
+        ),
+        "by-rest": (
+            lambda env: rest.get(route(env), params={"older_than_days": 30}).json(),
+            lambda env: rest.post(route(env) + "/delete", json={"older_than_days": 30}).json(),
+        ),
+        "by-python": (
+            lambda env: as_json(client.environments.orphaned_locations(env)),
+            lambda env: as_json(client.environments.delete_orphaned_locations(env, older_than_days=30)),
+        ),
+    }
+    outcomes = []
+    for env, (_, delete) in ways.items():
+        client.environments.create(env, root / env, schedule="off")
+        fill(client, env, root / env)
+        listings = [listing(env) for listing, _ in ways.values()]
+        assert listings[0] == listings[1] == listings[2]
+        assert len(listings[0]["locations"]) == 3
+        deletion = delete(env)
+        events = [entry.detail for entry in client.audit.list(env, event="ORPHANED_LOCATIONS_DELETED")]
+        assert files(root / env) == [f"{directory(name)}/part" for name in ("held", "live", "recent")]
+        outcomes.append(json.loads(json.dumps([deletion, events]).replace(env, "ENV")))
+    assert outcomes[0] == outcomes[1] == outcomes[2]
+
+
+def test_a_bad_age_deletes_nothing(client, env, root):
+    fill(client, env, root)
+    for days in (0, 3651, 1.5, "thirty"):
+        for call in (client.environments.orphaned_locations, client.environments.delete_orphaned_locations):
+            with pytest.raises(InvalidError):
+                call(env, older_than_days=days)
+    assert len(files(root)) == 4
