@@ -97,6 +97,7 @@ services:
     <<: *offcut-service
     command: [serve, --listen, "0.0.0.0:8080"]
     ports: ["127.0.0.1:8080:8080"]
+    stop_grace_period: 1m
 
 configs:
   garage:

@@ -140,6 +140,7 @@ async fn what_a_token_recorded_before_the_root_was_shared_is_kept_until_an_admin
     offcut.ok(RUN).await;
     assert_eq!(Vec::from_iter(place.keys().await), files[..2]);
     offcut.ok(&format!("backup add ours s dumps/really-ours --taken-at {LONG_AGO}")).await;
+    assert_eq!(offcut.list("audit list").await[0]["detail"]["vouched_for"], 1);
     offcut.ok(RUN).await;
     assert_eq!(Vec::from_iter(place.keys().await), files[..1]);
 }
@@ -197,6 +198,10 @@ async fn nothing_that_a_scoped_token_reads_names_anything_of_a_neighbour() {
         let seen = admin.get(&route).await.to_string();
         assert!(!seen.contains("secret"), "{route}: {seen}");
     }
+    let warned =
+        r#"UPDATE runs SET warnings = '{"the scan is incomplete: secret-directory"}' RETURNING number"#;
+    offcut.count(warned).await;
+    assert_eq!(admin.get("/runs").await["items"][0]["warnings"], json!(["the scan is incomplete"]));
     let (there, absent) =
         (admin.get(&why("backups/theirs/there")).await, admin.get(&why("backups/theirs/absent")).await);
     assert_eq!(there["used_by"], absent["used_by"]);

@@ -136,6 +136,30 @@ async fn sigterm_stops_accepting_and_drains_the_call_under_way() {
 }
 
 #[tokio::test]
+async fn a_listing_that_reaches_its_time_limit_goes_on_from_next() {
+    let lake = Lake::new("--request-timeout 6s").await;
+    lake.place.put_many(["a/t", "z/t"].map(file), "data").await;
+    // Looking into the first namespace uses up a listing's third of the request's time.
+    lake.proxy.decide(async |request| {
+        if request.query("prefix").is_some_and(|prefix| prefix == "managed/a/") {
+            tokio::time::sleep(std::time::Duration::from_secs(2)).await;
+        }
+        Fate::Pass
+    });
+    let first = lake.admin.get(LIST).await;
+    assert_eq!(first["complete"], false);
+    lake.proxy.pass_all();
+    let (mut page, mut found) = (first, Vec::new());
+    loop {
+        found.extend(page["locations"].as_array().unwrap().iter().map(|found| found["location"].clone()));
+        let Some(next) = page["next"].as_str() else { break };
+        page = Answer::to(lake.admin.request(&format!("GET {LIST}")).query(&[("after", next)])).await.ok();
+    }
+    assert_eq!(page["complete"], true);
+    assert_eq!(found, ["a/t", "orphan", "z/t"].map(|name| table_directory(name, 1)));
+}
+
+#[tokio::test]
 async fn storage_that_refuses_or_does_not_answer_is_503() {
     let lake = Lake::new("--request-timeout 3s").await;
     lake.proxy.decide(

@@ -58,6 +58,8 @@ pub struct Recorder {
     policies: HashSet<String>,
     counts: Recorded,
     sites_given_a_policy: u64,
+    /// Records that a confined token had made, and that an admin of the instance has now made again.
+    vouched_for: u64,
     first_location: Option<String>,
     /// Set for a token that is not an admin of the instance.
     confinement: Option<(Confinement, Role)>,
@@ -75,6 +77,7 @@ impl Recorder {
             policies,
             counts: Recorded::default(),
             sites_given_a_policy: 0,
+            vouched_for: 0,
             first_location: None,
             confinement: None,
         })
@@ -118,7 +121,9 @@ impl Recorder {
         };
         let rows: Vec<_> = latest.into_values().map(row).collect();
         let (added, updated) = store(&mut self.tx, self.environment.id, &rows).await?;
-        confinement::mark(&mut self.tx, self.environment.id, &places, self.confinement.is_some()).await?;
+        let confined = self.confinement.is_some();
+        let marked = confinement::mark(&mut self.tx, self.environment.id, &places, confined).await?;
+        self.vouched_for += if confined { 0 } else { marked };
         self.counts.added += added;
         self.counts.updated += updated;
         self.counts.unchanged += given - added - updated;
@@ -193,12 +198,12 @@ impl Recorder {
 
     pub async fn commit(mut self, principal: &str) -> Result<Recorded> {
         let Recorded { added, updated, .. } = self.counts;
-        if added + updated + self.sites_given_a_policy > 0 {
+        if added + updated + self.sites_given_a_policy + self.vouched_for > 0 {
             let first =
                 self.first_location.as_deref().map(|location| self.environment.root.shorten(location));
             let detail = json!({
                 "added": added, "updated": updated, "sites_given_a_policy": self.sites_given_a_policy,
-                "first_location": first,
+                "vouched_for": self.vouched_for, "first_location": first,
             });
             audit::record(&mut self.tx, "BACKUPS_RECORDED", Some(&self.environment), principal, detail)
                 .await?;

@@ -223,24 +223,19 @@ impl Confinement {
     }
 }
 
-/// Notes whether a confined token was the last to record the backups at these locations.
+/// Notes whether a confined token was the last to record these backups, and counts those where that is news.
 pub(super) async fn mark(
     tx: &mut PgConnection,
     environment: i64,
     places: &[Place],
     confined: bool,
-) -> Result<()> {
-    let query = match confined {
-        true => {
-            "UPDATE backups SET confined = true WHERE environment_id = $1 AND location = ANY ($2) AND origin = '' AND NOT confined"
-        }
-        false => {
-            "UPDATE backups SET confined = false WHERE environment_id = $1 AND location = ANY ($2) AND confined"
-        }
-    };
+) -> Result<u64> {
+    let query = sqlx::query(
+        "UPDATE backups SET confined = $3
+         WHERE environment_id = $1 AND location = ANY ($2) AND origin = '' AND confined = NOT $3",
+    );
     let locations = column(places, |place| place.location.as_str());
-    sqlx::query(query).bind(environment).bind(locations).execute(tx).await?;
-    Ok(())
+    Ok(query.bind(environment).bind(locations).bind(confined).execute(tx).await?.rows_affected())
 }
 
 /// Why some of these records must stay: a confined token made them, and the root has since become shared.
