@@ -1,5 +1,6 @@
 """Turns JSON into the dataclasses of `models`. Fields that a newer server adds are passed over."""
 
+import re
 from dataclasses import is_dataclass
 from datetime import datetime
 from functools import cache
@@ -20,7 +21,8 @@ def _convert(hint: Any, value: Any) -> Any:
     if value is None:
         return None
     if hint is datetime:
-        return datetime.fromisoformat(value.replace("Z", "+00:00"))
+        # Python 3.10 reads neither nanoseconds, which files' times have, nor Z.
+        return datetime.fromisoformat(re.sub(r"(\.\d{6})\d+", r"\1", value).replace("Z", "+00:00"))
     if get_origin(hint) in (Union, UnionType):
         return _convert(next(part for part in get_args(hint) if part is not NoneType), value)
     if get_origin(hint) is list:
