@@ -94,18 +94,20 @@ pub async fn serve(catalog: &Catalog, queue: &Queue, concurrency: usize, stop: &
                     if !was_failing {
                         tracing::warn!("Cannot take jobs, and will keep trying: {error}");
                     }
-                    receivers.clear();
+                    close(&mut receivers).await;
                     slots.wait(RECOVERY).await;
                 }
             }
         }
         slots.tasks.join_all().await;
-        for receiver in receivers {
-            // A registration that is left behind is removed by a later worker.
-            let _ = receiver.close().await;
-        }
+        close(&mut receivers).await;
     };
     tokio::join!(working, queue.tend(catalog, stop), heartbeats::beat(catalog, Service::Worker, stop));
+}
+
+async fn close(receivers: &mut Vec<Receiver>) {
+    // A registration that is left behind is removed by a later worker.
+    futures::future::join_all(receivers.drain(..).map(Receiver::close)).await;
 }
 
 /// The job of the first message that has one to be taken, with on-demand runs first.

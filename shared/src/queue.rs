@@ -48,7 +48,9 @@ pub struct Queue {
 }
 
 fn config(lane: Lane) -> Config {
-    Config::default().queue(format!("offcut:{lane}")).batch_size(1).lock_tasks(false).emit_events(false)
+    let config = Config::default().queue(format!("offcut:{lane}")).batch_size(1);
+    // apalis would forget a silent receiver after ten of its 30 s heartbeats, and leave its keys for ever.
+    config.missed_heartbeats(STALE_RECEIVER_SECONDS as usize).lock_tasks(false).emit_events(false)
 }
 
 fn unavailable(address: &str, error: impl std::fmt::Display) -> Error {
@@ -122,7 +124,7 @@ impl Queue {
         stop.run_until_cancelled(futures::future::join(resending, trimming)).await;
     }
 
-    /// Registers a new receiver. After any error, drop it and make another.
+    /// Registers a new receiver. After any error, close it and make another.
     pub async fn receiver(&self, lane: Lane) -> Result<Receiver> {
         let config = config(lane);
         let mut stale = redis::pipe();
@@ -138,9 +140,21 @@ impl Queue {
     }
 
     async fn unregister(&self, config: &Config, name: &WorkerContext) -> Result<()> {
+        self.remove_fetched(config, name).await?;
         let mut commands = redis::pipe();
-        commands.zrem(config.workers_set(), name.name()).del(config.worker_metadata_key(name));
-        self.query(commands.del(config.inflight_set_for(name))).await
+        self.query(commands.zrem(config.workers_set(), name.name()).del(config.worker_metadata_key(name)))
+            .await
+    }
+
+    /// The ids are read from Redis, since apalis may have changed one, or failed to read its message.
+    async fn remove_fetched(&self, config: &Config, name: &WorkerContext) -> Result<()> {
+        let fetched = config.inflight_set_for(name);
+        let (ids,): (Vec<String>,) = self.query(redis::pipe().smembers(&fetched)).await?;
+        let mut remove = redis::pipe();
+        for id in ids {
+            remove.hdel(config.job_data_hash(), &id).del(format!("{}:{id}", config.job_meta_hash()));
+        }
+        self.query(remove.atomic().del(fetched)).await
     }
 }
 
@@ -184,13 +198,7 @@ impl Receiver {
             let tasks =
                 queries::fetch_next(&mut connection, &self.name, &self.config).await.map_err(broken)?;
             let Some(task) = tasks.into_iter().next() else { return Ok(None) };
-            let id = task.task_id().map(ToString::to_string).unwrap_or_default();
-            let mut remove = redis::pipe();
-            remove
-                .atomic()
-                .del(self.config.inflight_set_for(&self.name))
-                .hdel(self.config.job_data_hash(), &id);
-            self.queue.query::<()>(remove.del(format!("{}:{id}", self.config.job_meta_hash()))).await?;
+            self.queue.remove_fetched(&self.config, &self.name).await?;
             match serde_json::from_slice(&task.args) {
                 Ok(message) => return Ok(Some(message)),
                 Err(_) => {
