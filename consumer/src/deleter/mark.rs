@@ -118,7 +118,8 @@ impl Deleter<'_> {
     ) -> Result<()> {
         attempts.retain(|attempt| attempt.key.is_some() && attempt.pending.state != DeletionState::Started);
         let places = Vec::from_iter(attempts.iter().map(|attempt| &attempt.place));
-        let disturbed = fences::disturbed(lock.connection(), &places, at).await?;
+        let own = Vec::from_iter(attempts.iter().map(|attempt| attempt.pending.id));
+        let disturbed = fences::disturbed(lock.connection(), &places, &own, at).await?;
         for (attempt, _) in attempts.into_iter().zip(disturbed).filter(|(_, disturbed)| *disturbed) {
             attempt.fate = Some(self.later(attempt, Objection::plain("another deletion is at work there")));
         }

@@ -87,17 +87,20 @@ pub(super) async fn refuse_root(
     if in_area.is_some() || on_root.is_some() { Err(refusal(&root.location)) } else { Ok(()) }
 }
 
-/// For each place, whether a deletion has been at work there since it was measured.
-/// Starting on that measure would count the same files twice.
+/// For each place, whether a deletion has been at work there since it was measured, or one that is not among
+/// `own` failed and has yet to count what it measured. Starting there would count the same files twice.
 pub async fn disturbed(
     connection: &mut PgConnection,
     places: &[&Place],
+    own: &[i64],
     measured_at: DateTime<Utc>,
 ) -> Result<Vec<bool>> {
     let probes = Probes::new(places.iter().copied());
-    let query = sqlx::query_scalar(overlapping!("(d.state = 'started' OR d.ended_at > $3)"));
+    let query = sqlx::query_scalar(overlapping!(
+        "(d.state = 'started' OR d.ended_at > $3 OR d.files > 0 AND d.id <> ALL ($4))"
+    ));
     let found: Vec<i64> =
-        query.bind(&probes.from).bind(&probes.to).bind(measured_at).fetch_all(connection).await?;
+        query.bind(&probes.from).bind(&probes.to).bind(measured_at).bind(own).fetch_all(connection).await?;
     let mut disturbed = vec![false; places.len()];
     for probe in found {
         probes.places[probe as usize - 1].iter().for_each(|&at| disturbed[at] = true);

@@ -12,12 +12,13 @@ const BATCH: u64 = 20_000;
 const MANY_ROWS: u64 = 5000;
 
 /// Removes fences that no longer stand, and nominations that were discarded over a day ago.
+/// A deletion with files yet to count keeps its fence's rows, by which others find it.
 pub async fn trim(catalog: &Catalog) -> Result<()> {
     let fences = concat!(
         "DELETE FROM fences WHERE ctid = ANY (ARRAY(
              SELECT f.ctid FROM fences f JOIN deletions d ON d.id = f.deletion_id WHERE NOT ",
         standing!(),
-        " LIMIT $1 FOR UPDATE OF f, d SKIP LOCKED))"
+        " AND (d.files > 0) IS NOT TRUE LIMIT $1 FOR UPDATE OF f, d SKIP LOCKED))"
     );
     let nominations = "DELETE FROM deletions WHERE id = ANY (ARRAY(
         SELECT id FROM deletions WHERE state = 'discarded' AND started_at IS NULL AND ended_at < now() - interval '1 day'
