@@ -4,6 +4,7 @@
 
 mod api;
 mod backups;
+mod campaign;
 mod cases;
 mod doctor;
 pub mod harness;
@@ -13,4 +14,5 @@ mod private_servers;
 mod report;
 mod rules;
 mod storage;
+mod strain;
 mod tables;

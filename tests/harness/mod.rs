@@ -5,6 +5,7 @@ pub mod launcher;
 
 pub mod bucket;
 pub mod instance;
+pub mod messages;
 pub mod place;
 pub mod proxy;
 pub mod servers;

@@ -1,0 +1,74 @@
+//! A seeded fault campaign on real processes and servers. `scripts/campaign` runs a long one.
+//!
+//! Writers change the catalog of two environments that share a root, while schedulers, workers and orphan
+//! deletions run and faults strike them. A seed fixes the random choices, but not how processes interleave,
+//! so a failure prints its whole history.
+
+mod faults;
+mod model;
+mod stage;
+mod verdict;
+mod writer;
+
+use std::collections::BTreeMap;
+use std::sync::Mutex;
+use std::thread;
+use std::time::Instant;
+
+use futures::future::join_all;
+use tokio_util::sync::CancellationToken;
+
+use faults::Saboteur;
+use stage::Stage;
+use writer::Writer;
+
+const WRITERS: u64 = 2;
+const SEEDS_AT_ONCE: usize = 2;
+
+/// How often each thing happened.
+type Tally = BTreeMap<String, u64>;
+
+fn setting(name: &str, default: u64) -> u64 {
+    std::env::var(name).map_or(default, |text| text.parse().expect(name))
+}
+
+fn faults_in(tally: &Tally) -> u64 {
+    tally.iter().filter(|(what, _)| what.starts_with("fault: ")).map(|(_, count)| count).sum()
+}
+
+async fn campaign(seed: u64, faults: u64) -> Tally {
+    let stage = Stage::set(seed).await;
+    let (mut saboteur, stop) = (Saboteur::start(&stage).await, CancellationToken::new());
+    let writers = (0..WRITERS).map(|number| Writer::new(&stage, number).write_until(&stop));
+    let striking = async {
+        saboteur.strike(faults).await;
+        stop.cancel();
+    };
+    let (models, ()) = tokio::join!(join_all(writers), striking);
+    verdict::judge(&stage, &models).await;
+    saboteur.assert_all_alive();
+    stage.history.tally()
+}
+
+#[test]
+fn under_faults_nothing_in_use_is_lost_and_all_that_is_due_goes_and_is_audited() {
+    let (first, count) = (setting("CAMPAIGN_FIRST_SEED", 1), setting("CAMPAIGN_SEEDS", 2));
+    let (faults, began) = (setting("CAMPAIGN_FAULTS", 32), Instant::now());
+    let (seeds, total) = (Mutex::new(first..first + count), Mutex::new(Tally::new()));
+    let next = || seeds.lock().unwrap().next();
+    thread::scope(|scope| {
+        for _ in 0..SEEDS_AT_ONCE {
+            scope.spawn(|| {
+                while let Some(seed) = next() {
+                    let tally = tokio::runtime::Runtime::new().unwrap().block_on(campaign(seed, faults));
+                    println!("seed {seed} passed, with {} faults", faults_in(&tally));
+                    let mut total = total.lock().unwrap();
+                    tally.into_iter().for_each(|(what, count)| *total.entry(what).or_default() += count);
+                }
+            });
+        }
+    });
+    let total = total.into_inner().unwrap();
+    total.iter().for_each(|(what, count)| println!("{count:>8}  {what}"));
+    println!("{} faults over {count} seeds, in {:.0?}", faults_in(&total), began.elapsed());
+}

@@ -1,0 +1,113 @@
+//! One seed's servers, environments and history.
+
+use std::sync::{Arc, Mutex, PoisonError};
+use std::time::Instant;
+
+use chrono::{DateTime, Utc};
+use offcut_shared::catalog::Catalog;
+use offcut_shared::catalog::environments::{self, Environment};
+use tokio::sync::RwLock;
+
+use super::Tally;
+use crate::harness::instance::Instance;
+use crate::harness::launcher::Postgres;
+use crate::harness::place::Place;
+use crate::harness::proxy::Proxy;
+use crate::harness::servers::private_postgres;
+
+pub const ENVIRONMENTS: [&str; 2] = ["a", "b"];
+pub const LEASE_SECONDS: u64 = 2;
+
+/// The policy of every site keeps this many of its newest backups, and nothing else.
+pub const KEEP_LAST: usize = 2;
+pub const POLICY: &str = "newest";
+
+pub struct Stage {
+    pub seed: u64,
+    pub offcut: Instance,
+    pub catalog: Catalog,
+    pub environments: Vec<Environment>,
+    pub place: Place,
+    /// `None` on local disk.
+    pub proxy: Option<Proxy>,
+    /// A writer holds it shared for each change, so that it always learns whether the change was made.
+    pub postgres: RwLock<Postgres>,
+    /// From when until when each frozen process stood still.
+    pub freezes: Mutex<Vec<(DateTime<Utc>, DateTime<Utc>)>>,
+    pub history: Arc<History>,
+}
+
+impl Stage {
+    pub async fn set(seed: u64) -> Self {
+        let postgres = private_postgres();
+        let offcut = Instance::on(postgres.url()).await;
+        offcut.set("OFFCUT_LEASE", &format!("{LEASE_SECONDS}s"));
+        let on_disk = seed.is_multiple_of(2);
+        let place = if on_disk { Place::disk() } else { Place::minio().await };
+        let proxy = if on_disk { None } else { Some(Proxy::before(&place).await) };
+        let mut options = place.options();
+        if let Some(proxy) = &proxy {
+            options = proxy.reroute(options);
+            options.insert("timeout".into(), "2s".into());
+        }
+        offcut.ok(&format!("policy set {POLICY} --keep-last {KEEP_LAST}")).await;
+        // The rate keeps deletions waiting after their mark, where faults can find them.
+        let flags = "--schedule '* * * * * *' --mode enforce --brake off --delete-rate 2";
+        for name in ENVIRONMENTS {
+            offcut.create_at(name, &place, &place.root(), options.clone(), flags).await;
+        }
+        let catalog = offcut.catalog().await;
+        let environments = environments::all(&catalog).await.unwrap();
+        let history = Arc::new(History { seed, began: Instant::now(), record: Mutex::default() });
+        let (postgres, freezes) = (postgres.into(), Mutex::default());
+        Self { seed, offcut, catalog, environments, place, proxy, postgres, freezes, history }
+    }
+
+    /// The one column that a query on the catalog gives.
+    pub async fn select<T>(&self, query: &'static str) -> Vec<T>
+    where
+        T: for<'r> sqlx::Decode<'r, sqlx::Postgres> + sqlx::Type<sqlx::Postgres> + Send + Unpin,
+    {
+        sqlx::query_scalar(query).fetch_all(self.catalog.pool()).await.unwrap()
+    }
+}
+
+impl Drop for Stage {
+    fn drop(&mut self) {
+        if std::thread::panicking() {
+            self.history.print();
+        }
+    }
+}
+
+pub struct History {
+    seed: u64,
+    began: Instant,
+    record: Mutex<(Vec<String>, Tally)>,
+}
+
+impl History {
+    pub fn note(&self, what: &str, detail: &str) {
+        self.count(what, 1);
+        let line = format!("{} {what} {detail}", Utc::now().format("%T%.3f"));
+        self.record.lock().unwrap().0.push(line);
+    }
+
+    pub fn count(&self, what: &str, count: u64) {
+        *self.record.lock().unwrap().1.entry(what.into()).or_default() += count;
+    }
+
+    pub fn tally(&self) -> Tally {
+        self.record.lock().unwrap().1.clone()
+    }
+
+    fn print(&self) {
+        let lines = self.record.lock().unwrap_or_else(PoisonError::into_inner).0.join("\n");
+        let (seed, took) = (self.seed, self.began.elapsed());
+        let faults = super::faults_in(&self.tally());
+        eprintln!("--- the history of seed {seed}\n{lines}");
+        eprintln!(
+            "seed {seed} failed after {faults} faults and {took:.0?}: scripts/campaign 1 {faults} {seed}"
+        );
+    }
+}
