@@ -19,6 +19,7 @@ need_for_tests() {
     # conda-forge has no MariaDB server, and the tests take either.
     have mysqld || program mariadbd mariadb-server mariadb-server mysql-server
     node_package azurite-blob azurite@3.35
+    python_package 'pyiceberg[sql-postgres,pyarrow]==0.12.*'
     have chromium-browser || program chromium chromium chromium -
     python_package playwright
     # Installing Debian's package would also start a Prometheus server.

@@ -13,6 +13,7 @@ mod places;
 mod private_servers;
 mod report;
 mod rules;
+mod sources;
 mod storage;
 mod strain;
 mod tables;

@@ -90,7 +90,7 @@ pub struct Rules {
     max_age: Option<Span>,
     /// The zone of the calendar [default: UTC]
     #[arg(long, value_parser = timezone, value_name = "TZ")]
-    timezone: Option<Tz>,
+    pub timezone: Option<Tz>,
 }
 
 impl Rules {

@@ -31,6 +31,7 @@ struct Cli {
 #[derive(Subcommand)]
 enum Command {
     Demo(commands::demo::Args),
+    Prune(commands::prune::Args),
     Dev(commands::dev::Args),
     Migrate(commands::migrate::Args),
     Scheduler(commands::scheduler::Args),
@@ -42,6 +43,7 @@ enum Command {
     Backup(commands::backup::Args),
     Hold(commands::hold::Args),
     Table(commands::table::Args),
+    Source(commands::source::Args),
     Plan(commands::plan::Args),
     Why(commands::why::Args),
     Run(commands::run::Args),
@@ -62,6 +64,7 @@ impl Command {
     async fn run(self, context: &Context) -> anyhow::Result<Exit> {
         match self {
             Self::Demo(args) => commands::demo::run(args, context).await,
+            Self::Prune(args) => commands::prune::run(args, context).await,
             Self::Dev(args) => commands::dev::run(args, context).await,
             Self::Migrate(args) => commands::migrate::run(args, context).await,
             Self::Scheduler(args) => commands::scheduler::run(args, context).await,
@@ -73,6 +76,7 @@ impl Command {
             Self::Backup(args) => commands::backup::run(args, context).await,
             Self::Hold(args) => commands::hold::run(args, context).await,
             Self::Table(args) => commands::table::run(args, context).await,
+            Self::Source(args) => commands::source::run(args, context).await,
             Self::Plan(args) => commands::plan::run(args, context).await,
             Self::Why(args) => commands::why::run(args, context).await,
             Self::Run(args) => commands::run::run(args, context).await,

@@ -8,7 +8,10 @@ use offcut_shared::{
     place::Place,
 };
 
-use crate::storage::{StorageError, Store};
+use crate::{
+    sources,
+    storage::{StorageError, Store},
+};
 
 pub struct Scope {
     pub catalog: Catalog,
@@ -39,13 +42,13 @@ impl Scope {
     }
 
     /// Starts every run, call and preview: sees that the store answers, and brings up to date whatever
-    /// keeps a location without telling the catalog.
-    pub(crate) async fn refresh(&self) -> Result<()> {
+    /// keeps a location without telling the catalog. Gives warnings about the sources.
+    pub(crate) async fn refresh(&self) -> Result<Vec<String>> {
         self.store.check().await?;
         if self.environment.root.provider() == Provider::Local {
             links::resolve(&self.catalog, self.asked_at.unwrap_or(DateTime::<Utc>::MAX_UTC)).await?;
         }
-        Ok(())
+        sources::refresh(self).await
     }
 
     pub(crate) fn asker(&self, own_areas: bool) -> Asker<'_> {

@@ -62,6 +62,38 @@ impl Place {
     }
 }
 
+/// Splits places, by index, into the smallest groups such that no two groups overlap.
+pub fn overlapping_groups<'a>(places: impl IntoIterator<Item = &'a Place>) -> Vec<Vec<usize>> {
+    let (mut readings, mut leaders) = (Vec::new(), Vec::new());
+    for (at, place) in places.into_iter().enumerate() {
+        readings.extend(place.readings().map(|reading| (reading, at)));
+        leaders.push(at);
+    }
+    fn leader(leaders: &mut [usize], mut at: usize) -> usize {
+        while leaders[at] != at {
+            leaders[at] = leaders[leaders[at]];
+            at = leaders[at];
+        }
+        at
+    }
+    // In order, whatever lies inside a reading follows it directly.
+    readings.sort_unstable();
+    let mut outermost: Option<(&Reading, usize)> = None;
+    for (reading, at) in readings {
+        match outermost.filter(|(outer, _)| outer.contains(reading)) {
+            Some((_, around)) => {
+                let joined = leader(&mut leaders, at);
+                leaders[joined] = leader(&mut leaders, around);
+            }
+            None => outermost = Some((reading, at)),
+        }
+    }
+    let mut groups = vec![Vec::new(); leaders.len()];
+    (0..leaders.len()).for_each(|at| groups[leader(&mut leaders, at)].push(at));
+    groups.retain(|group| !group.is_empty());
+    groups
+}
+
 /// Remembers which directories are links, since neighbours share their parents.
 #[derive(Default)]
 struct Links(HashMap<PathBuf, Option<PathBuf>>);

@@ -24,7 +24,9 @@ impl Stage {
         let prepare = sqlx::query("UPDATE environments SET options = $2, delete_rate = 100000 WHERE id = $1");
         let options = sqlx::types::Json(place.literal_options());
         prepare.bind(environment.id).bind(options).execute(catalog.pool()).await.unwrap();
-        let run = offcut_producer::request::start(&catalog, "test", &environment, Default::default()).await.unwrap();
+        let run = offcut_producer::request::start(&catalog, "test", &environment, Default::default())
+            .await
+            .unwrap();
         Self { catalog, run, next: None }
     }
 

@@ -7,7 +7,8 @@ use tokio::process::Child;
 
 use super::instance::Instance;
 
-const ON_A_TERMINAL: &str = "import os, pty, sys; sys.exit(os.waitstatus_to_exitcode(pty.spawn(sys.argv[1:])))";
+const ON_A_TERMINAL: &str =
+    "import os, pty, sys; sys.exit(os.waitstatus_to_exitcode(pty.spawn(sys.argv[1:])))";
 
 pub struct Question {
     /// What the command printed before it asked.

@@ -33,6 +33,11 @@ pub(crate) enum Fate {
     Failed(Error),
     /// Handed to the run's job for tangled deletions.
     Deferred,
+    /// Its source kept the original, so the mark was undone and the deletion has ended.
+    Undone {
+        reason: String,
+        is_failure: bool,
+    },
 }
 
 pub(crate) struct Attempt {
@@ -117,7 +122,7 @@ impl Attempt {
         // With its record gone, this row is all that remembers the files.
         let stopped = if started && self.pending.nomination.record_id.is_some() { Failed } else { Discarded };
         let (state, note) = match fate {
-            Fate::Deferred => return None,
+            Fate::Deferred | Fate::Undone { .. } => return None,
             Fate::Gone => (Done, None),
             Fate::Spared(reason) => (Done, Some(reason.clone())),
             Fate::Void(reason) | Fate::Halted(reason) => (stopped, Some(reason.to_string())),
@@ -150,6 +155,10 @@ impl Attempt {
             Some(Fate::Failed(error)) if !self.postponed => {
                 tracing::error!("Could not delete {shown}: {error}");
                 findings.failures.push(format!("could not delete {shown}: {error}"));
+            }
+            Some(Fate::Undone { reason, is_failure }) => {
+                let list = if *is_failure { &mut findings.failures } else { &mut findings.warnings };
+                list.push(Objection::plain(reason).report(nomination, shown));
             }
             Some(Fate::Void(reason)) => tracing::debug!("Discarded the nomination of {shown}: {reason}"),
             _ => {}

@@ -3,13 +3,16 @@
 //! 1. measures the locations;
 //! 2. re-checks them under the exclusive lock, and in that transaction removes the records of those that
 //!    pass and marks them started, which fences them ([`mark`]);
-//! 3. removes the files with no lock held, through a gate that can stop it between requests ([`gate`]);
-//! 4. writes the endings, with their audit entries ([`attempt`]).
+//! 3. has each source give up the rows that those records only mirrored ([`release`]);
+//! 4. removes the files with no lock held, through a gate that can stop it between requests ([`gate`]);
+//! 5. writes the endings, with their audit entries ([`attempt`]).
 
 mod attempt;
 mod cleared;
 mod gate;
+pub(crate) mod listed;
 mod mark;
+mod release;
 
 use std::time::{Duration, Instant};
 
@@ -100,6 +103,7 @@ impl Deleter<'_> {
         for attempts in attempts.chunks_mut(together) {
             newest_hold = newest_hold.min(self.mark(attempts, measured_at).await?);
         }
+        self.release(&mut attempts).await?;
         self.remove(&mut attempts, newest_hold).await;
         self.end(&mut attempts).await?;
         Ok(attempts)

@@ -32,7 +32,7 @@ struct Count {
 }
 
 pub(super) async fn plan(scope: &Scope, lease: &Lease, run: &Run, report_only: bool) -> Result<()> {
-    scope.refresh().await?;
+    let warnings = scope.refresh().await?;
     let brake = scope.environment.brake.filter(|_| !run.approved && !report_only);
     let reason_to_hold =
         |totals: &Totals| brake::reason_to_hold(totals.backups_to_delete, totals.backups, brake);
@@ -45,7 +45,8 @@ pub(super) async fn plan(scope: &Scope, lease: &Lease, run: &Run, report_only: b
             count.findings = Findings { warnings: plan.warnings, failures: plan.failures };
         }
     }
-    let Count { totals, findings, sites, tables } = count;
+    let Count { totals, mut findings, sites, tables } = count;
+    findings.warnings.extend(warnings);
     super::log(&findings);
     let held_because = reason_to_hold(&totals);
     if let Some(reason) = &held_because {

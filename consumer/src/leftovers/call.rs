@@ -223,7 +223,9 @@ fn settle(scope: &Scope, attempt: &Attempt, leftover: &mut Leftover) -> bool {
         Some(Fate::Gone) => leftover.deleted = true,
         Some(Fate::Newer(_)) => leftover.recent = true,
         Some(Fate::Kept(objection)) => leftover.kept_because = Some(objection.text(scope.discreet).into()),
-        Some(Fate::Spared(reason)) => leftover.kept_because = Some(reason.clone()),
+        Some(Fate::Spared(reason) | Fate::Undone { reason, .. }) => {
+            leftover.kept_because = Some(reason.clone())
+        }
         Some(Fate::Halted(reason) | Fate::Void(reason)) => {
             leftover.kept_because = Some(reason.to_string());
             return false;

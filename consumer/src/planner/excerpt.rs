@@ -52,7 +52,7 @@ impl Bookmark {
             (Part::Sites(ids), _) => self.site.is_some_and(|site| ids.contains(&site)),
             (Part::Tables(ids), Position::Table(id)) => ids.last() > id.as_ref(),
             (Part::Unfinished(_), position) => !matches!(position, Position::Backup(..)),
-            (Part::Tables(_), _) => false,
+            (Part::Tables(_) | Part::Warnings(_), _) => false,
         };
         preview.parts.iter().position(reaches).unwrap_or(0)
     }
@@ -92,7 +92,9 @@ impl Excerpt {
                     Position::Backup(item.site.clone(), item.taken_at, item.location.clone(), item.record)
                 }),
                 Part::Tables(_) => (None, |item| Position::Table(item.record)),
-                Part::Unfinished(_) => (None, |item| Position::Unfinished(item.location.clone())),
+                Part::Unfinished(_) | Part::Warnings(_) => {
+                    (None, |item| Position::Unfinished(item.location.clone()))
+                }
             };
             let mut page = part.preview(scope).await?;
             if let Some(totals) = &mut excerpt.totals {

@@ -89,6 +89,8 @@ pub(crate) enum Part {
     Tables(Vec<i64>),
     /// Deletions that failed, and that a run tries again.
     Unfinished(Vec<Pending>),
+    /// What reading the sources turned up.
+    Warnings(Vec<String>),
 }
 
 impl Part {
@@ -110,6 +112,9 @@ impl Part {
                 items: failed.into_iter().map(|failed| unfinished(scope, failed)).collect(),
                 ..Page::default()
             },
+            Self::Warnings(warnings) => {
+                Page { findings: Findings { warnings, ..Findings::default() }, items: Vec::new() }
+            }
         };
         page.check(scope, Purpose::Preview).await?;
         Ok(page)
@@ -138,9 +143,11 @@ pub struct Preview<'a> {
 impl<'a> Preview<'a> {
     /// With `sites`, it leaves out the other sites and the tables.
     pub async fn begin(scope: &'a Scope, sites: &[String]) -> Result<Self> {
-        scope.refresh().await?;
+        let warnings = scope.refresh().await?;
         sites::require(&scope.catalog, &scope.environment, sites).await?;
-        Self::of_refreshed(scope, sites).await
+        let mut preview = Self::of_refreshed(scope, sites).await?;
+        preview.parts.extend((!warnings.is_empty()).then_some(Part::Warnings(warnings)));
+        Ok(preview)
     }
 
     pub(crate) async fn of_refreshed(scope: &'a Scope, sites: &[String]) -> Result<Self> {

@@ -16,6 +16,7 @@ use chrono::{DateTime, Utc};
 use chrono_tz::Tz;
 
 pub use listing::{Found, ListedBackup, Listing, UndatedKey};
+pub use suffix::archive;
 
 /// Where a backup's time comes from. Neither is ever a fallback for the other.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, serde::Serialize, serde::Deserialize)]

@@ -163,12 +163,16 @@ pub struct Mark<'a> {
 ///
 /// It also fixes a cutoff, so that a later attempt spares whatever was written since this one began. The
 /// extra second is for stores that round their times.
+///
+/// A mirror is not counted until its source gives up the original ([`super::releases`]). Until then the
+/// original may yet stay, so it is fenced even if only its record is to go.
 pub async fn mark(lock: &mut Exclusive, job: &Job, marks: &[Mark<'_>]) -> Result<()> {
-    sqlx::query(
+    let mirrors: Vec<Option<i64>> = sqlx::query_scalar(
         "WITH backups_gone AS (DELETE FROM backups b WHERE id = ANY ($2) RETURNING id, to_jsonb(b) AS record),
               tables_gone AS (DELETE FROM tables t WHERE id = ANY ($2) RETURNING id, to_jsonb(t) AS record),
               gone AS (SELECT * FROM backups_gone UNION ALL SELECT * FROM tables_gone),
-              counted AS (UPDATE runs SET records_deleted = records_deleted + (SELECT count(*) FROM gone) WHERE id = $7)
+              own AS (SELECT count(*) FROM gone WHERE coalesce(record ->> 'origin', '') = ''),
+              counted AS (UPDATE runs SET records_deleted = records_deleted + own.count FROM own WHERE id = $7)
          UPDATE deletions d SET state = 'started', started_at = coalesce(d.started_at, now()), ended_at = NULL,
              record = coalesce(d.record, gone.record), takes_files = m.spared IS NULL, note = m.spared,
              files = greatest(d.files, m.files), bytes = greatest(d.bytes, m.bytes),
@@ -176,7 +180,8 @@ pub async fn mark(lock: &mut Exclusive, job: &Job, marks: &[Mark<'_>]) -> Result
          FROM unnest($1::bigint[], $2::bigint[], $3::text[], $4::bigint[], $5::bigint[], $6::timestamptz[])
              m (id, record_id, spared, files, bytes, newest)
          LEFT JOIN gone ON gone.id = m.record_id
-         WHERE d.id = m.id AND d.id = ANY ($1)",
+         WHERE d.id = m.id AND d.id = ANY ($1)
+         RETURNING CASE WHEN d.record ->> 'origin' <> '' THEN d.id END",
     )
     .bind(column(marks, |mark| mark.pending.id))
     .bind(column(marks, |mark| mark.pending.record()))
@@ -185,9 +190,11 @@ pub async fn mark(lock: &mut Exclusive, job: &Job, marks: &[Mark<'_>]) -> Result
     .bind(column(marks, |mark| mark.bytes as i64))
     .bind(column(marks, |mark| mark.newest))
     .bind(job.run_id)
-    .execute(lock.connection())
+    .fetch_all(lock.connection())
     .await?;
-    let fenced = marks.iter().filter(|mark| mark.spared.is_none()).map(|mark| (mark.pending.id, mark.place));
+    let mirrors: HashSet<i64> = mirrors.into_iter().flatten().collect();
+    let fenced = marks.iter().filter(|mark| mark.spared.is_none() || mirrors.contains(&mark.pending.id));
+    let fenced = fenced.map(|mark| (mark.pending.id, mark.place));
     fences::raise(lock.connection(), &Vec::from_iter(fenced)).await
 }
 

@@ -81,6 +81,7 @@ pub async fn set(
     text::check("the site's name", name)?;
     let mut tx = catalog.begin().await?;
     environments::locked(&mut tx, environment.id, RowLock::Writer).await?;
+    super::sources::refuse_mirrored_site(&mut tx, environment, name).await?;
     let known = sqlx::query_scalar("SELECT name FROM policies WHERE name = $1 FOR SHARE")
         .bind(policies::canonical(policy));
     let policy: String =

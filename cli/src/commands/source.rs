@@ -1,0 +1,96 @@
+use std::{fs::File, path::PathBuf};
+
+use anyhow::{Context as _, Result};
+use offcut_consumer::sources::{self, Definition, Sample, SourceFile, Summary};
+use offcut_shared::{Error, catalog::mirror::Mirror, text::printable};
+
+use crate::{
+    context::{Context, Exit},
+    render::{self, count, optional},
+};
+
+/// Use records that you already have: your own tables, another catalog, or dated files
+#[derive(clap::Args)]
+#[command(after_help = "Example: offcut source set prod --file source.toml")]
+pub struct Args {
+    #[command(subcommand)]
+    command: Command,
+}
+
+#[derive(clap::Subcommand)]
+enum Command {
+    /// Check a source file against its database or bucket, and put it in force
+    #[command(after_help = "Example: offcut source set prod --file source.toml")]
+    Set {
+        env: String,
+        /// The source file, in TOML
+        #[arg(long)]
+        file: PathBuf,
+    },
+    /// Show the source, and what its last reading found
+    #[command(after_help = "Example: offcut source show prod")]
+    Show { env: String },
+    /// Forget the source. No row and no file is deleted, but nothing protects them any more
+    #[command(after_help = "Example: offcut source remove prod")]
+    Remove { env: String },
+}
+
+pub async fn run(args: Args, context: &Context) -> Result<Exit> {
+    match args.command {
+        Command::Set { env, file: path } => {
+            let refused = || format!("{} is refused, and nothing was changed", path.display());
+            let input = File::open(&path).map_err(|error| Error::Invalid(error.to_string()));
+            let file = input.and_then(SourceFile::read).with_context(refused)?;
+            let (catalog, environment) = context.environment(&env).await?;
+            let spinner = render::spinner("Reading the source");
+            let summary = sources::set(&catalog, &context.principal, &environment, &file).await;
+            drop(spinner);
+            let summary = summary.with_context(refused)?;
+            context.show(&summary, || {
+                format!("{}{}\nNext: offcut plan {env}", samples(&summary), found(&summary))
+            })
+        }
+        Command::Show { env } => {
+            let (catalog, environment) = context.environment(&env).await?;
+            let summary = sources::show(&catalog, &environment).await?;
+            let definition = Definition::stored(&summary.source.definition)?.to_toml();
+            let definition = Vec::from_iter(definition.lines().map(printable)).join("\n");
+            context.show(&summary, || format!("{definition}\n\n{}", found(&summary)))
+        }
+        Command::Remove { env } => {
+            let (catalog, environment) = context.environment(&env).await?;
+            let summary = sources::show(&catalog, &environment).await?;
+            Mirror::remove(&catalog, &context.principal, environment.id).await?;
+            context.show(&summary, || format!("Removed the source of {env}. No row and no file was deleted."))
+        }
+    }
+}
+
+fn samples(summary: &Summary) -> String {
+    if summary.samples.is_empty() {
+        return String::new();
+    }
+    let row = |sample: &Sample| {
+        [
+            sample.site.clone().unwrap_or("(reference)".into()),
+            sample.location.clone(),
+            optional(sample.taken_at.map(render::time)),
+            optional(sample.status.as_ref()),
+            optional(sample.exists.map(|exists| if exists { "yes" } else { "no" })),
+        ]
+    };
+    let headings = ["SITE", "LOCATION", "TAKEN AT", "STATUS", "EXISTS"];
+    render::table(&headings, summary.samples.iter().map(row)) + "\n\n"
+}
+
+fn found(Summary { source, counts, warnings, .. }: &Summary) -> String {
+    format!(
+        "At {}, the source of {} had {} in {}, and {}.{}",
+        render::time(source.read_at),
+        source.environment,
+        count(counts.backups, "backup"),
+        count(counts.sites, "site"),
+        count(counts.references, "reference"),
+        render::notes("Warning", warnings, warnings.len())
+    )
+}

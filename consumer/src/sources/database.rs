@@ -1,0 +1,323 @@
+//! A connection to the user's own Postgres, MySQL or MariaDB. Every value travels as text, so the rest of
+//! Offcut need not know a column's type. Names are quoted, and values are bound.
+
+use std::{str::FromStr, time::Duration};
+
+use futures::{StreamExt, TryStreamExt, stream::BoxStream};
+use offcut_shared::{Error, Result, text};
+use sqlx::{
+    AssertSqlSafe, ConnectOptions, Connection, MySqlConnection, PgConnection, Row,
+    mysql::{MySqlConnectOptions, MySqlDatabaseError},
+    postgres::PgConnectOptions,
+};
+
+use super::definition::Fault;
+
+const CONNECT_TIMEOUT: Duration = Duration::from_secs(5);
+
+/// A database that says nothing for this long counts as unreachable.
+const SILENCE: Duration = Duration::from_secs(120);
+
+/// Rows in one page.
+pub(super) const PAGE: usize = 5000;
+
+pub(super) type Values = Vec<Option<String>>;
+
+pub(super) enum Database {
+    Postgres(PgConnection),
+    MySql(MySqlConnection),
+}
+
+/// Why a statement failed.
+#[derive(Debug)]
+pub(super) enum Failure {
+    /// The database refused, and would whichever rows were asked for: a missing right, table or column.
+    Denied(String),
+    /// The database refused because of some row: a constraint, a trigger or a lock.
+    Refused(String),
+    /// There was no answer.
+    Lost(String),
+}
+
+impl From<sqlx::Error> for Failure {
+    fn from(error: sqlx::Error) -> Self {
+        let Some(refusal) = error.as_database_error() else { return Self::Lost(error.to_string()) };
+        let message = refusal.message().to_owned();
+        // 1290 is MySQL's read-only mode, and 1927 MariaDB's killed connection. The rest are classes of SQLSTATE.
+        let number = refusal.try_downcast_ref::<MySqlDatabaseError>().map(MySqlDatabaseError::number);
+        match (refusal.code().unwrap_or_default().get(..2), number) {
+            (Some("08" | "57"), _) | (_, Some(1927)) => Self::Lost(message),
+            (Some("25" | "28" | "42"), _) | (_, Some(1290)) => Self::Denied(message),
+            _ => Self::Refused(message),
+        }
+    }
+}
+
+impl From<Failure> for Error {
+    fn from(failure: Failure) -> Self {
+        match failure {
+            Failure::Denied(cause) | Failure::Refused(cause) => {
+                Self::Failed(format!("its database refused: {cause}"))
+            }
+            Failure::Lost(cause) => Self::Unavailable(format!("its database did not answer: {cause}")),
+        }
+    }
+}
+
+impl From<Failure> for Fault {
+    fn from(failure: Failure) -> Self {
+        Error::from(failure).into()
+    }
+}
+
+pub(super) struct Table {
+    /// As the source file has it.
+    pub name: String,
+    pub sql: String,
+    columns: Vec<Column>,
+}
+
+#[derive(Debug, Clone)]
+pub(super) struct Column {
+    pub name: String,
+    pub sql: String,
+    /// The expression that gives its value as text.
+    pub as_text: String,
+    /// The expression that turns such text, bound at its `?`, back into a value that its index can find.
+    from_text: String,
+    /// Whether it is an instant, which both databases print in the session's zone, UTC.
+    pub is_instant: bool,
+}
+
+impl Column {
+    /// For comparing the column's text, and not its value, with what is bound.
+    pub fn textual(&self) -> Self {
+        Self { from_text: "?".into(), ..self.clone() }
+    }
+}
+
+impl Table {
+    /// The column of exactly this name, or else the only one that differs from it in case.
+    pub fn column(&self, key: &str, name: &str) -> Result<Column, Fault> {
+        let name = unquoted(name);
+        let alike =
+            Vec::from_iter(self.columns.iter().filter(|column| column.name.eq_ignore_ascii_case(name)));
+        match (alike.iter().find(|column| column.name == name), &alike[..]) {
+            (Some(&column), _) | (None, &[column]) => Ok(column.clone()),
+            _ => {
+                let known = Vec::from_iter(self.columns.iter().map(|column| column.name.as_str())).join(", ");
+                Err(Fault::at(key, format!("the table {} has no column {name:?}: it has {known}", self.name)))
+            }
+        }
+    }
+
+    pub fn select(&self, columns: &[Column]) -> String {
+        let list = Vec::from_iter(columns.iter().map(|column| column.as_text.as_str())).join(", ");
+        format!("SELECT {list} FROM {}", self.sql)
+    }
+}
+
+fn unquoted(name: &str) -> &str {
+    let inside = |quote| name.strip_prefix(quote)?.strip_suffix(quote);
+    inside('"').or(inside('`')).unwrap_or(name)
+}
+
+async fn answer<T>(asking: impl Future<Output = Result<T, Failure>>) -> Result<T, Failure> {
+    let silence = |_| Failure::Lost(format!("nothing came in {} seconds", SILENCE.as_secs()));
+    tokio::time::timeout(SILENCE, asking).await.map_err(silence)?
+}
+
+/// Runs the same code on either kind of connection.
+macro_rules! either {
+    ($database:expr, $connection:ident => $body:expr) => {
+        match $database {
+            Database::Postgres($connection) => $body,
+            Database::MySql($connection) => $body,
+        }
+    };
+}
+
+impl Database {
+    /// Connects to the URL that a variable holds.
+    pub async fn connect(variable: &str) -> Result<Self> {
+        let url = std::env::var(variable).ok().filter(|url| !url.trim().is_empty()).ok_or_else(|| {
+            Error::Failed(format!(
+                "the variable {variable} is not set: give it the database's URL wherever offcut runs"
+            ))
+        })?;
+        let url = url.trim();
+        let malformed = || {
+            Error::Failed(format!(
+                "{variable} holds no valid URL: write postgres:// or mysql://USER:PASSWORD@HOST:PORT/DATABASE, \
+                 with any punctuation in the password percent-encoded"
+            ))
+        };
+        let connecting = async {
+            Ok(if url.starts_with("postgres") {
+                let options = PgConnectOptions::from_str(url).map_err(|_| malformed())?;
+                options
+                    .application_name("offcut")
+                    .disable_statement_logging()
+                    .connect()
+                    .await
+                    .map(Self::Postgres)
+            } else if url.starts_with("mysql") || url.starts_with("mariadb") {
+                let options = MySqlConnectOptions::from_str(url).map_err(|_| malformed())?;
+                let options = options.timezone("+00:00".to_owned()).charset("utf8mb4");
+                options.disable_statement_logging().connect().await.map(Self::MySql)
+            } else {
+                return Err(malformed());
+            })
+        };
+        let say =
+            |cause| format!("cannot connect to {} ({cause}): check it, and {variable}", text::address(url));
+        match tokio::time::timeout(CONNECT_TIMEOUT, connecting).await {
+            Ok(connected) => connected?.map_err(|error| match Failure::from(error) {
+                Failure::Denied(cause) | Failure::Refused(cause) => Error::Failed(say(cause)),
+                Failure::Lost(cause) => Error::Unavailable(say(cause)),
+            }),
+            Err(_) => {
+                Err(Error::Unavailable(say(format!("no answer in {} seconds", CONNECT_TIMEOUT.as_secs()))))
+            }
+        }
+    }
+
+    /// Says goodbye: MySQL logs, and may come to block, a client that only hangs up.
+    pub async fn close(self) {
+        let closing = async { either!(self, connection => connection.close().await) };
+        drop(tokio::time::timeout(CONNECT_TIMEOUT, closing).await);
+    }
+
+    /// Starts a transaction that sees one state of the database, and writes nothing.
+    pub async fn begin_reading(&mut self) -> Result<(), Failure> {
+        self.run(match self {
+            // With row security off, a policy that would hide rows is an error instead.
+            Self::Postgres(_) => {
+                "BEGIN ISOLATION LEVEL REPEATABLE READ READ ONLY; SET LOCAL row_security = off"
+            }
+            Self::MySql(_) => "SET TRANSACTION ISOLATION LEVEL REPEATABLE READ; START TRANSACTION READ ONLY",
+        })
+        .await
+    }
+
+    /// Starts a transaction in which a row that was read with [`Self::locking`] cannot be deleted once
+    /// anyone else has changed it. It waits only briefly for the application's locks.
+    pub async fn begin_deleting(&mut self) -> Result<(), Failure> {
+        self.run(match self {
+            Self::Postgres(_) => {
+                "BEGIN ISOLATION LEVEL REPEATABLE READ; SET CONSTRAINTS ALL IMMEDIATE; SET LOCAL lock_timeout = '1s';
+                 SET LOCAL row_security = off; SET LOCAL idle_in_transaction_session_timeout = '30s'"
+            }
+            Self::MySql(_) => {
+                "SET SESSION innodb_lock_wait_timeout = 1, lock_wait_timeout = 1, wait_timeout = 30; START TRANSACTION"
+            }
+        })
+        .await
+    }
+
+    /// Postgres would ask for the right to update. Its snapshot does the same job.
+    pub fn locking(&self) -> &'static str {
+        if matches!(self, Self::MySql(_)) { " FOR UPDATE" } else { "" }
+    }
+
+    pub async fn run(&mut self, statements: &'static str) -> Result<(), Failure> {
+        answer(async { Ok(either!(self, c => sqlx::raw_sql(statements).execute(c).await.map(drop))?) }).await
+    }
+
+    /// The rows of a query, as they arrive. Bytes that are not UTF-8 become NUL, which no location may hold.
+    pub fn stream<'a>(&'a mut self, sql: String, values: &[&str]) -> BoxStream<'a, Result<Values, Failure>> {
+        let text =
+            |bytes: Option<Vec<u8>>| bytes.map(|bytes| String::from_utf8(bytes).unwrap_or("\0".into()));
+        either!(self, connection => {
+            let query = values.iter().fold(sqlx::query(AssertSqlSafe(sql)), |query, value| query.bind(*value));
+            let rows = query.fetch(connection).map(move |row| {
+                let row = row?;
+                (0..row.len()).map(|at| Ok(text(row.try_get_unchecked(at)?))).collect()
+            });
+            rows.fuse().boxed()
+        })
+    }
+
+    pub async fn rows(&mut self, sql: String, values: &[&str]) -> Result<Vec<Values>, Failure> {
+        answer(self.stream(sql, values).try_collect()).await
+    }
+
+    fn quote(&self, name: &str) -> String {
+        let quote = if matches!(self, Self::MySql(_)) { "`" } else { "\"" };
+        format!("{quote}{}{quote}", name.replace(quote, &quote.repeat(2)))
+    }
+
+    /// `count` placeholders for a column's values, separated by commas.
+    pub fn placeholders(&self, column: &Column, count: usize) -> String {
+        let one = |number| match self {
+            Self::Postgres(_) => column.from_text.replacen('?', &format!("${number}"), 1),
+            Self::MySql(_) => column.from_text.clone(),
+        };
+        Vec::from_iter((1..=count).map(one)).join(", ")
+    }
+
+    /// Looks up a table or a view, which may be written with its schema.
+    pub async fn table(&mut self, key: &str, name: &str) -> Result<Table, Fault> {
+        let quoted =
+            |name: &str| Vec::from_iter(name.split('.').map(|part| self.quote(unquoted(part)))).join(".");
+        let (mut sql, folded) = (quoted(name), quoted(&name.to_lowercase()));
+        let mut found = self.columns(&sql).await;
+        if found.as_ref().is_ok_and(Vec::is_empty) {
+            (found, sql) = (self.columns(&folded).await, folded);
+        }
+        match found {
+            Ok(columns) if columns.is_empty() => Err(Fault::at(
+                key,
+                format!("there is no table or view {name:?}: check its schema and its case"),
+            )),
+            Ok(columns) => Ok(Table { name: name.to_owned(), sql, columns }),
+            Err(Failure::Denied(cause) | Failure::Refused(cause)) => {
+                Err(Fault::at(key, format!("the table {name:?} cannot be read: {cause}")))
+            }
+            Err(lost) => Err(lost.into()),
+        }
+    }
+
+    async fn columns(&mut self, table: &str) -> Result<Vec<Column>, Failure> {
+        let described = if matches!(self, Self::MySql(_)) {
+            self.rows(format!("SHOW COLUMNS FROM {table}"), &[]).await?
+        } else {
+            let query = "SELECT attname::text, format_type(atttypid, atttypmod) FROM pg_attribute
+                WHERE attrelid = to_regclass($1) AND attnum > 0 AND NOT attisdropped ORDER BY attnum";
+            self.rows(query.into(), &[table]).await?
+        };
+        let column =
+            |row: &Values| Some(self.column(table, row.first()?.as_deref()?, row.get(1)?.as_deref()?));
+        Ok(described.iter().filter_map(column).collect())
+    }
+
+    fn column(&self, table: &str, name: &str, kind: &str) -> Column {
+        // With its table, so that ORDER BY means the column and not its text.
+        let sql = format!("{table}.{}", self.quote(name));
+        let base = kind.split(['(', ' ']).next().unwrap_or_default();
+        let (as_text, from_text) = match (self, base) {
+            (Self::Postgres(_), _) => (format!("{sql}::text"), format!("?::text::{kind}")),
+            (_, "binary") => (format!("LOWER(HEX({sql}))"), "UNHEX(?)".into()),
+            (_, "varbinary") if kind == "varbinary(16)" => (format!("LOWER(HEX({sql}))"), "UNHEX(?)".into()),
+            (_, "bit") => (format!("CAST({sql} + 0 AS CHAR)"), "CAST(? AS UNSIGNED)".into()),
+            // Compared with text, a number may be rounded to a double, and so equal its neighbours.
+            (_, "tinyint" | "smallint" | "mediumint" | "int" | "bigint") => {
+                let sign = if kind.contains("unsigned") { "UNSIGNED" } else { "SIGNED" };
+                (format!("CAST({sql} AS CHAR)"), format!("CAST(? AS {sign})"))
+            }
+            (_, "decimal") => (format!("CAST({sql} AS CHAR)"), "CAST(? AS DECIMAL(65, 20))".into()),
+            _ => (format!("CAST({sql} AS CHAR)"), "?".into()),
+        };
+        let is_instant =
+            kind.ends_with(" with time zone") || (matches!(self, Self::MySql(_)) && base == "timestamp");
+        Column { name: name.to_owned(), sql, as_text, from_text, is_instant }
+    }
+}
+
+/// The next page of a stream of rows, or `None` at its end.
+pub(super) async fn next_page(
+    rows: &mut BoxStream<'_, Result<Values, Failure>>,
+) -> Result<Option<Vec<Values>>, Failure> {
+    let page: Vec<Values> = answer(rows.take(PAGE).try_collect()).await?;
+    Ok(Some(page).filter(|page| !page.is_empty()))
+}

@@ -1,0 +1,263 @@
+//! The source file: its keys, and what must hold between them.
+
+use std::{collections::BTreeMap, io::Read};
+
+use chrono_tz::Tz;
+use encoding_rs_io::DecodeReaderBytesBuilder;
+use offcut_rules::names::TimeFrom;
+use offcut_shared::{Error, Result};
+use serde::{Deserialize, Serialize};
+use serde_json::Value;
+use toml::de::DeValue;
+
+use super::{listing::Filter, template::Template};
+
+const MAX_FILE_BYTES: u64 = 1 << 20;
+
+#[derive(Debug, Clone, Serialize, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct Definition {
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub(super) database: Option<Database>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub(super) sites: Option<Sites>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub(super) backups: Option<Backups>,
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub(super) references: Vec<Reference>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub(super) listing: Option<Listing>,
+}
+
+#[derive(Debug, Clone, Serialize, Deserialize)]
+#[serde(deny_unknown_fields, expecting = "a [database] part with url_env")]
+pub(super) struct Database {
+    pub url_env: String,
+}
+
+#[derive(Debug, Clone, Serialize, Deserialize)]
+#[serde(deny_unknown_fields, expecting = "a [sites] part")]
+pub(super) struct Sites {
+    pub table: Option<String>,
+    pub id: Option<String>,
+    pub policy: Option<String>,
+    pub default_policy: Option<String>,
+    pub policies: Option<BTreeMap<String, String>>,
+}
+
+#[derive(Debug, Clone, Serialize, Deserialize)]
+#[serde(deny_unknown_fields, expecting = "a [backups] part")]
+pub(super) struct Backups {
+    pub table: String,
+    pub id: String,
+    pub site: String,
+    pub taken_at: String,
+    pub location: Template,
+    pub timezone: Option<Tz>,
+    pub status: Option<String>,
+    pub done: Option<Vec<Status>>,
+    pub bytes: Option<String>,
+}
+
+#[derive(Debug, Clone, Serialize, Deserialize)]
+#[serde(untagged, expecting = "a status is text, a whole number, true or false")]
+pub(super) enum Status {
+    Text(String),
+    Number(i64),
+    Flag(bool),
+}
+
+#[derive(Debug, Clone, Serialize, Deserialize)]
+#[serde(deny_unknown_fields, expecting = "a [[references]] part")]
+pub(super) struct Reference {
+    pub table: String,
+    pub location: Template,
+}
+
+#[derive(Debug, Clone, Serialize, Deserialize)]
+#[serde(deny_unknown_fields, expecting = "a [listing] part")]
+pub(super) struct Listing {
+    #[serde(default)]
+    pub prefix: String,
+    pub policy: String,
+    #[serde(default, alias = "time-from")]
+    pub time_from: TimeFrom,
+    pub timezone: Option<Tz>,
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub include: Vec<String>,
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub exclude: Vec<String>,
+}
+
+/// An error, with the key of the source file that it is about, such as `references.0.table`.
+#[derive(Debug)]
+pub(super) struct Fault {
+    key: Option<String>,
+    pub error: Error,
+}
+
+impl Fault {
+    pub fn at(key: &str, cause: impl Into<String>) -> Self {
+        Self { key: Some(key.to_owned()), error: Error::Invalid(cause.into()) }
+    }
+}
+
+impl From<Error> for Fault {
+    fn from(error: Error) -> Self {
+        Self { key: None, error }
+    }
+}
+
+impl Status {
+    pub fn matches(&self, value: &str) -> bool {
+        let value = value.trim().to_lowercase();
+        match self {
+            Self::Text(text) => text.trim().to_lowercase() == value,
+            Self::Number(number) => number.to_string() == value,
+            // MySQL's booleans are numbers.
+            Self::Flag(flag) => flag.to_string() == value || u8::from(*flag).to_string() == value,
+        }
+    }
+}
+
+/// A source file that has been parsed and checked by itself.
+pub struct SourceFile {
+    text: String,
+    pub(super) definition: Definition,
+}
+
+impl SourceFile {
+    pub fn read(input: impl Read) -> Result<Self> {
+        let mut text = String::new();
+        let decoded = DecodeReaderBytesBuilder::new().utf8_passthru(true).strip_bom(true).build(input);
+        let length = decoded.take(MAX_FILE_BYTES + 1).read_to_string(&mut text);
+        let length = length.map_err(|error| Error::Invalid(format!("it cannot be read as text: {error}")))?;
+        if length as u64 > MAX_FILE_BYTES {
+            return Err(Error::Invalid("it is over 1 MiB, so it is not a source file".into()));
+        }
+        // The library's own display quotes the line, and a type error the value. Either may be a URL.
+        let definition = toml::from_str(&text).map_err(|error| {
+            let cause = match error.message().trim() {
+                cause if cause.contains("://") && cause.contains('@') => URL_IN_FILE,
+                cause => cause,
+            };
+            Error::Invalid(cause.to_owned()).at_line(error.span().map(|span| line_of(&text, span.start)))
+        })?;
+        let file = Self { text, definition };
+        file.definition.check().map_err(|fault| file.locate(fault))?;
+        Ok(file)
+    }
+
+    /// Adds the line of a fault's key, or else of the part that lacks it.
+    pub(super) fn locate(&self, fault: Fault) -> Error {
+        let (Some(key), Ok(table)) = (fault.key, toml::de::DeTable::parse(&self.text)) else {
+            return fault.error;
+        };
+        let (mut value, mut offset) = (&DeValue::Table(table.into_inner()), 0);
+        for part in key.split('.') {
+            let inner = part.parse::<usize>().map_or_else(|_| value.get(part), |index| value.get(index));
+            let Some(inner) = inner else { break };
+            (value, offset) = (inner.get_ref(), inner.span().start);
+        }
+        fault.error.at_line(Some(line_of(&self.text, offset)))
+    }
+}
+
+const URL_IN_FILE: &str = "the database's URL does not belong in this file: put it in a variable, and write \
+                           the variable's name under [database] as url_env = \"NAME\"";
+
+fn line_of(text: &str, offset: usize) -> u64 {
+    text.bytes().take(offset).filter(|&byte| byte == b'\n').count() as u64 + 1
+}
+
+impl Definition {
+    /// Takes back a definition from the catalog.
+    pub fn stored(value: &Value) -> Result<Self> {
+        Self::deserialize(value)
+            .map_err(|error| Error::Failed(format!("this release cannot read it ({error}): upgrade offcut")))
+    }
+
+    pub fn to_toml(&self) -> String {
+        toml::to_string(self).unwrap_or_default()
+    }
+
+    /// Whether its locations may lie outside the bucket of its environment.
+    pub(super) fn may_point_anywhere(&self) -> bool {
+        !self.references.is_empty() || self.backups.as_ref().is_some_and(|part| !part.location.is_relative())
+    }
+
+    /// Each policy that the file names, with its key.
+    pub(super) fn policies(&self) -> Vec<(&'static str, &String)> {
+        let listing = self.listing.iter().map(|listing| ("listing.policy", &listing.policy));
+        let sites = self.sites.iter().flat_map(|sites| {
+            let mapped = sites.policies.iter().flatten().map(|(_, name)| ("sites.policies", name));
+            mapped.chain(sites.default_policy.iter().map(|name| ("sites.default_policy", name)))
+        });
+        listing.chain(sites).collect()
+    }
+
+    fn check(&self) -> Result<(), Fault> {
+        let has_records = self.sites.is_some() || self.backups.is_some();
+        let has_tables = has_records || !self.references.is_empty();
+        let refuse = |key, cause: &str| Err(Fault::at(key, cause));
+        match (&self.database, &self.listing) {
+            (_, None) if !has_tables => {
+                return refuse("", "it names nothing to read: add [backups], [[references]] or [listing]");
+            }
+            (None, _) if has_tables => return refuse("", "its tables need a [database] part with url_env"),
+            (_, Some(_)) if has_records => {
+                return refuse(
+                    "listing",
+                    "[listing] cannot go with [sites] or [backups]: use two environments",
+                );
+            }
+            (Some(_), _) if !has_tables => {
+                return refuse("database", "[listing] needs no [database]: remove it");
+            }
+            (Some(Database { url_env }), _) if url_env.contains([':', '@']) => {
+                return refuse("database.url_env", URL_IN_FILE);
+            }
+            (Some(Database { url_env }), _) if !is_variable(url_env) => {
+                return refuse(
+                    "database.url_env",
+                    "url_env is a variable's name: letters, digits and `_`, with no `$`",
+                );
+            }
+            _ => {}
+        }
+        if let Some(sites) = &self.sites {
+            if sites.policy.is_some() == sites.default_policy.is_some() {
+                return refuse(
+                    "sites",
+                    "[sites] takes either `policy`, a column, or `default_policy`, a name",
+                );
+            } else if sites.table.is_some() != sites.id.is_some()
+                || (sites.policy.is_some() && sites.id.is_none())
+            {
+                return refuse("sites", "[sites] needs both `table` and `id`");
+            } else if sites.policies.is_some() && sites.policy.is_none() {
+                return refuse(
+                    "sites.policies",
+                    "`policies` needs `policy`, the column whose values it names",
+                );
+            }
+        }
+        if let Some(backups) = &self.backups
+            && backups.status.is_some() != backups.done.as_ref().is_some_and(|done| !done.is_empty())
+        {
+            let key = if backups.done.is_some() { "backups.done" } else { "backups.status" };
+            return refuse(key, "`status` names a column and `done` its values for a good backup: give both");
+        }
+        if let Some(listing) = &self.listing {
+            Filter::new(&listing.include, &[])
+                .map_err(|error| Fault::at("listing.include", error.to_string()))?;
+            Filter::new(&[], &listing.exclude)
+                .map_err(|error| Fault::at("listing.exclude", error.to_string()))?;
+        }
+        Ok(())
+    }
+}
+
+fn is_variable(name: &str) -> bool {
+    !name.is_empty() && name.chars().all(|c| c.is_ascii_alphanumeric() || c == '_')
+}

@@ -1,0 +1,252 @@
+//! Removing rows from the user's own table: each only if it still reads as it did.
+
+use std::{
+    collections::{HashMap, HashSet},
+    ops::Range,
+    time::{Duration, Instant},
+};
+
+use offcut_shared::{
+    Error, Result,
+    catalog::{leases::Lease, releases::Marked, sources},
+};
+
+use super::{
+    database::{Database, Failure, Values},
+    definition::Definition,
+    rows::{self, BackupTable, ROW, SiteTable},
+};
+use crate::scope::Scope;
+
+/// How long one batch may spend on finding out which of its rows the database refuses.
+const PATIENCE: Duration = Duration::from_secs(60);
+
+pub(crate) struct Row<'a> {
+    pub mirror: &'a Marked,
+    /// An earlier attempt may have removed it.
+    pub resumed: bool,
+}
+
+impl Row<'_> {
+    fn id(&self) -> &str {
+        self.mirror.origin.strip_prefix(ROW).unwrap_or_default()
+    }
+}
+
+/// What became of rows that had to go together.
+#[derive(Debug, Clone)]
+pub(crate) enum Answer {
+    /// They are all gone, and that has committed.
+    Released,
+    /// This attempt removed none, for a reason of their own.
+    Kept(String),
+    /// This attempt removed none, and a person should mend the cause.
+    Failed(Error),
+    /// The commit got no answer.
+    Unknown(Error),
+}
+
+#[derive(Default)]
+pub(crate) struct Removal {
+    /// For each group, in order.
+    pub answers: Vec<Option<Answer>>,
+    /// The deletions whose rows were seen in the table, or are in one that is no longer the source.
+    pub present: HashSet<i64>,
+}
+
+/// Removes each group of rows wholly or not at all. A group that has an answer already is passed over.
+pub(crate) async fn remove(scope: &Scope, lease: &Lease, groups: &[Vec<Row<'_>>], removal: &mut Removal) {
+    for (group, answer) in groups.iter().zip(&mut removal.answers) {
+        if group.is_empty() {
+            answer.get_or_insert(Answer::Released);
+        }
+    }
+    if let Err(error) = connect_and_remove(scope, lease, groups, removal).await {
+        let error = super::about("the source cannot give up its rows", error);
+        for answer in &mut removal.answers {
+            answer.get_or_insert_with(|| Answer::Failed(error.clone()));
+        }
+    }
+}
+
+async fn connect_and_remove(
+    scope: &Scope,
+    lease: &Lease,
+    groups: &[Vec<Row<'_>>],
+    removal: &mut Removal,
+) -> Result<()> {
+    if removal.answers.iter().all(Option::is_some) {
+        return Ok(());
+    }
+    let source = sources::find(&mut *scope.catalog.connection().await?, scope.environment.id).await?;
+    let definition = source.map(|source| Definition::stored(&source.definition)).transpose()?;
+    let parts = definition
+        .as_ref()
+        .and_then(|all| Some((&all.database.as_ref()?.url_env, all.backups.as_ref()?, all)));
+    // In another table, a row's absence would prove nothing.
+    let identity = parts.map(|(variable, backups, _)| rows::identity(variable, backups));
+    let is_foreign = |row: &Row| identity.as_ref().is_none_or(|own| !row.mirror.fingerprint.starts_with(own));
+    for (group, answer) in groups.iter().zip(&mut removal.answers) {
+        if group.iter().any(is_foreign) {
+            removal.present.extend(group.iter().map(|row| row.mirror.deletion));
+            answer.get_or_insert(match group.iter().all(|row| row.mirror.released) {
+                true => Answer::Released,
+                false => Answer::Kept("the source was set or removed after the sweep".into()),
+            });
+        }
+    }
+    let Some((variable, backups, definition)) = parts else { return Ok(()) };
+    let mut database = Database::connect(variable).await?;
+    let removing = async {
+        let backups =
+            BackupTable::open(&mut database, variable, backups).await.map_err(|fault| fault.error)?;
+        let sites =
+            SiteTable::open(&mut database, definition.sites.as_ref()).await.map_err(|fault| fault.error)?;
+        let mut remover = Remover { database: &mut database, backups, lease, groups, removal };
+        if let Some(sites) = sites {
+            remover.check_policies(&sites).await?;
+        }
+        remover.remove_all().await
+    };
+    let removed = removing.await;
+    database.close().await;
+    removed
+}
+
+struct Remover<'a> {
+    database: &'a mut Database,
+    backups: BackupTable<'a>,
+    lease: &'a Lease,
+    groups: &'a [Vec<Row<'a>>],
+    removal: &'a mut Removal,
+}
+
+impl<'a> Remover<'a> {
+    fn unanswered(&self, range: Range<usize>) -> Vec<usize> {
+        range.filter(|&at| self.removal.answers[at].is_none()).collect()
+    }
+
+    fn ids(&self, groups: &[usize]) -> Vec<&'a str> {
+        groups.iter().flat_map(|&at| &self.groups[at]).map(Row::id).collect()
+    }
+
+    fn answer(&mut self, groups: &[usize], answer: Answer) {
+        groups.iter().for_each(|&at| self.removal.answers[at] = Some(answer.clone()));
+    }
+
+    /// A site that has moved to another edition since the source was read loses nothing under the old one.
+    async fn check_policies(&mut self, sites: &SiteTable<'_>) -> Result<()> {
+        let names =
+            HashSet::<&str>::from_iter(self.groups.iter().flatten().map(|row| row.mirror.site.as_str()));
+        let (names, id) = (Vec::from_iter(names), sites.columns[0].textual());
+        let wanted = self.database.placeholders(&id, names.len());
+        let query = format!("{} WHERE {} IN ({wanted})", sites.table.select(&sites.columns), id.as_text);
+        let found = self.database.rows(query, &names).await?;
+        let policies: HashMap<_, _> = found.iter().filter_map(|row| sites.resolve(row)).collect();
+        let moved = |row: &Row| !row.resumed && policies.get(&row.mirror.site) != Some(&row.mirror.policy);
+        let mut groups = self.unanswered(0..self.groups.len());
+        groups.retain(|&at| self.groups[at].iter().any(moved));
+        self.answer(&groups, Answer::Kept("its site's policy changed in the source after the sweep".into()));
+        Ok(())
+    }
+
+    /// One transaction usually does it. When the database refuses some row, halving finds which.
+    async fn remove_all(&mut self) -> Result<()> {
+        let (began, mut ranges) = (Instant::now(), Vec::new());
+        ranges.push(0..self.groups.len());
+        while let Some(range) = ranges.pop() {
+            if self.unanswered(range.clone()).is_empty() {
+                continue;
+            }
+            if began.elapsed() > PATIENCE {
+                return Err(Error::Unavailable(
+                    "its database kept refusing them: see what locks the table".into(),
+                ));
+            }
+            let deleted = self.delete(range.clone()).await;
+            let groups = self.unanswered(range.clone());
+            match deleted {
+                // Whoever has the job now may have let these rows stay.
+                Ok(()) if !self.lease.is_held() => return Err(Error::Interrupted),
+                Ok(()) => match self.database.run("COMMIT").await {
+                    Ok(()) => self.answer(&groups, Answer::Released),
+                    Err(failure) => {
+                        self.answer(
+                            &groups,
+                            Answer::Unknown(super::about("the source did not commit", failure.into())),
+                        );
+                    }
+                },
+                Err(Failure::Refused(cause)) => {
+                    self.database.run("ROLLBACK").await?;
+                    if groups.len() == 1 {
+                        self.answer(
+                            &groups,
+                            Answer::Kept(format!("the source cannot delete its row: {cause}")),
+                        );
+                    } else if let Some(&middle) = groups.get(groups.len() / 2) {
+                        ranges.extend([middle..range.end, range.start..middle]);
+                    }
+                }
+                Err(failure) => return Err(failure.into()),
+            }
+        }
+        Ok(())
+    }
+
+    /// Answers for the groups in which a row has changed, and deletes the rest in a transaction left open.
+    async fn delete(&mut self, range: Range<usize>) -> Result<(), Failure> {
+        self.database.begin_deleting().await?;
+        let groups = self.unanswered(range.clone());
+        let found = self.read(&self.ids(&groups)).await?;
+        let mut readings: HashMap<&str, Vec<String>> = HashMap::new();
+        for values in &found {
+            let id = values[0].as_deref().unwrap_or_default();
+            readings.entry(id).or_default().push(self.backups.fingerprint(values));
+        }
+        for at in groups {
+            for row in &self.groups[at] {
+                let reading = readings.get(row.id());
+                let present = &mut self.removal.present;
+                present.extend(reading.map(|_| row.mirror.deletion));
+                let change = match reading.map(Vec::as_slice) {
+                    Some([same]) if *same == row.mirror.fingerprint => continue,
+                    None if row.resumed || present.contains(&row.mirror.deletion) => continue,
+                    None => "was removed by someone else",
+                    Some(_) => "changed",
+                };
+                let reason =
+                    format!("row {} of {} {change} after the sweep", row.id(), self.backups.table.name);
+                self.removal.answers[at] = Some(Answer::Kept(reason));
+            }
+        }
+        let mut ids = self.ids(&self.unanswered(range));
+        let expected = ids.clone();
+        // Only rows that were compared are deleted. One that merely equals such an id fails the last look.
+        ids.retain(|id| readings.contains_key(id));
+        if !ids.is_empty() {
+            let delete = format!("DELETE FROM {} {}", self.backups.table.sql, self.condition(ids.len()));
+            self.database.rows(delete, &ids).await?;
+        }
+        match self.read(&expected).await?.is_empty() {
+            true => Ok(()),
+            false => {
+                Err(Failure::Refused("it is still there after DELETE, perhaps because of a trigger".into()))
+            }
+        }
+    }
+
+    fn condition(&self, ids: usize) -> String {
+        let id = self.backups.id();
+        format!("WHERE {} IN ({})", id.sql, self.database.placeholders(id, ids))
+    }
+
+    async fn read(&mut self, ids: &[&str]) -> Result<Vec<Values>, Failure> {
+        if ids.is_empty() {
+            return Ok(Vec::new());
+        }
+        let select = self.backups.table.select(&self.backups.columns);
+        let query = format!("{select} {}{}", self.condition(ids.len()), self.database.locking());
+        self.database.rows(query, ids).await
+    }
+}

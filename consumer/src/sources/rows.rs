@@ -1,0 +1,272 @@
+//! What a row of the user's tables means: a site, a backup, a reference, or a problem that keeps its file.
+
+use chrono::{DateTime, NaiveDateTime, Utc};
+use chrono_tz::Tz;
+use offcut_rules::{
+    root::{MAX_LOCATION_BYTES, Root},
+    time::{TimeFormat, parse_time},
+};
+use offcut_shared::{
+    catalog::{mirror::SeenBackup, policies},
+    text,
+};
+use sha2::{Digest, Sha256};
+
+use super::{
+    database::{Column, Database, Table, Values},
+    definition::{Backups, Fault, Reference, Sites},
+    template::Template,
+};
+
+/// A mirrored row's origin is this and its id.
+pub(super) const ROW: &str = "row:";
+
+/// With its location, an id must fit one entry of a Postgres index.
+const MAX_ID_BYTES: usize = 500;
+
+/// A row's values, beside the columns that they are of.
+#[derive(Clone, Copy)]
+struct Cells<'a> {
+    columns: &'a [Column],
+    values: &'a [Option<String>],
+    zone: Tz,
+}
+
+impl<'a> Cells<'a> {
+    /// An empty value is no better than a null: it would turn `backups/{file}` into the whole directory.
+    fn text(self, at: usize) -> Result<&'a str, String> {
+        let name = &self.columns[at].name;
+        match self.values[at].as_deref() {
+            None => Err(format!("its {name} is null")),
+            Some(value) if value.trim().is_empty() => Err(format!("its {name} is empty")),
+            Some(value) if value.contains('\0') => Err(format!("its {name} is not text")),
+            Some(value) => Ok(value),
+        }
+    }
+
+    fn time(self, at: usize) -> Result<DateTime<Utc>, String> {
+        let (value, column) = (self.text(at)?, &self.columns[at]);
+        let zone = if column.is_instant { Tz::UTC } else { self.zone };
+        parse_time(value, TimeFormat { zone, order: None })
+            .map_err(|_| format!("its {}, {:?}, is not clearly a time", column.name, clipped(value)))
+    }
+
+    /// A time as the clocks of the source's zone showed it.
+    fn local_time(self, at: usize) -> Result<DateTime<Tz>, String> {
+        let time = self.time(at)?.with_timezone(&self.zone);
+        match NaiveDateTime::parse_from_str(self.text(at)?, "%F %T%.f") {
+            Ok(written)
+                if !self.columns[at].is_instant && (written - time.naive_local()).num_seconds() != 0 =>
+            {
+                Err(format!("its {}, {written}, is a time that {} skipped", self.columns[at].name, self.zone))
+            }
+            _ => Ok(time),
+        }
+    }
+
+    /// The template's columns start at `first`.
+    fn location(self, template: &Template, first: usize) -> Result<String, String> {
+        template.fill(|at| self.text(first + at), |at| self.local_time(first + at))
+    }
+}
+
+fn clipped(value: &str) -> String {
+    value.chars().take(100).collect()
+}
+
+/// Where a location points. One that is too long to store is cut back to a directory around it.
+pub(super) fn protected(root: &Root, location: &str) -> Option<String> {
+    let room = MAX_LOCATION_BYTES.saturating_sub(root.url().len());
+    root.join(location).ok().or_else(|| {
+        let fitting = &location[..location.floor_char_boundary(room)];
+        root.join(fitting.rfind('/').map_or(".", |slash| &fitting[..=slash])).ok()
+    })
+}
+
+fn digest(value: &impl serde::Serialize) -> String {
+    hex::encode(&Sha256::digest(serde_json::to_vec(value).unwrap_or_default())[..12])
+}
+
+/// A row that cannot be judged.
+pub(super) struct Problem {
+    pub note: String,
+    pub location: Option<String>,
+}
+
+pub(super) struct BackupTable<'a> {
+    part: &'a Backups,
+    pub table: Table,
+    /// The id, the site and the time, then the location's columns, then the status and the size if named.
+    pub columns: Vec<Column>,
+    status: Option<usize>,
+    bytes: Option<usize>,
+    identity: String,
+}
+
+impl<'a> BackupTable<'a> {
+    pub async fn open(database: &mut Database, variable: &str, part: &'a Backups) -> Result<Self, Fault> {
+        let table = database.table("backups.table", &part.table).await?;
+        let mut columns = Vec::new();
+        let mut add = |key, name: &str| {
+            columns.push(table.column(key, name)?);
+            Ok::<_, Fault>(columns.len() - 1)
+        };
+        add("backups.id", &part.id)?;
+        add("backups.site", &part.site)?;
+        add("backups.taken_at", &part.taken_at)?;
+        for name in part.location.columns() {
+            add("backups.location", name)?;
+        }
+        let status = part.status.as_deref().map(|name| add("backups.status", name)).transpose()?;
+        let bytes = part.bytes.as_deref().map(|name| add("backups.bytes", name)).transpose()?;
+        Ok(Self { part, table, columns, status, bytes, identity: identity(variable, part) })
+    }
+
+    pub fn id(&self) -> &Column {
+        &self.columns[0]
+    }
+
+    /// How a row reads, and by which definition.
+    pub fn fingerprint(&self, values: &Values) -> String {
+        format!("{}{}", self.identity, digest(values))
+    }
+
+    pub fn resolve(&self, root: &Root, values: &Values) -> Result<SeenBackup, Problem> {
+        let cells = Cells { columns: &self.columns, values, zone: self.part.timezone.unwrap_or(Tz::UTC) };
+        let location = cells.location(&self.part.location, 3);
+        self.judge(root, cells, &location)
+            .map_err(|cause| {
+                let id = text::printable(&clipped(values[0].as_deref().unwrap_or("null"))).into_owned();
+                Problem {
+                    note: format!("row {id} of {} is kept: {cause}", self.table.name),
+                    location: location.ok().and_then(|location| protected(root, &location)),
+                }
+            })
+            .map(|backup| SeenBackup { fingerprint: self.fingerprint(values), ..backup })
+    }
+
+    fn judge(
+        &self,
+        root: &Root,
+        cells: Cells,
+        location: &Result<String, String>,
+    ) -> Result<SeenBackup, String> {
+        let (id, site) = (cells.text(0)?, cells.text(1)?);
+        if id.len() > MAX_ID_BYTES {
+            return Err(format!("its id is over {MAX_ID_BYTES} bytes long"));
+        }
+        text::check("its site", site).map_err(|error| error.to_string())?;
+        let status = match self.status.map(|at| cells.text(at)).transpose()? {
+            Some(value) if !self.part.done.iter().flatten().any(|done| done.matches(value)) => {
+                let status = clipped(value.trim()).to_lowercase();
+                if status == "done" { "not listed in `done`".into() } else { status }
+            }
+            _ => "done".into(),
+        };
+        let key = root.key_of(location.as_ref()?).map_err(|error| error.to_string())?;
+        let bytes = self.bytes.and_then(|at| cells.text(at).ok()?.trim().parse::<f64>().ok());
+        Ok(SeenBackup {
+            site: site.to_owned(),
+            location: root.locate(&key),
+            taken_at: cells.time(2)?,
+            status,
+            bytes: bytes.filter(|bytes| *bytes >= 0.0).map(|bytes| bytes as i64),
+            origin: format!("{ROW}{id}"),
+            fingerprint: String::new(),
+        })
+    }
+}
+
+/// What every fingerprint made by this definition starts with.
+pub(super) fn identity(variable: &str, part: &Backups) -> String {
+    format!("{}:", digest(&(variable, part)))
+}
+
+pub(super) struct SiteTable<'a> {
+    part: &'a Sites,
+    pub table: Table,
+    /// The id, then the policy if it is a column.
+    pub columns: Vec<Column>,
+}
+
+impl<'a> SiteTable<'a> {
+    pub async fn open(database: &mut Database, part: Option<&'a Sites>) -> Result<Option<Self>, Fault> {
+        let Some(part @ Sites { table: Some(table), id: Some(id), .. }) = part else { return Ok(None) };
+        let table = database.table("sites.table", table).await?;
+        let mut columns = vec![table.column("sites.id", id)?];
+        columns.extend(part.policy.as_deref().map(|name| table.column("sites.policy", name)).transpose()?);
+        Ok(Some(Self { part, table, columns }))
+    }
+
+    /// A site's name and the name of its policy, which need not exist. `None` if no backup can belong to it.
+    pub fn resolve(&self, values: &Values) -> Option<(String, Option<String>)> {
+        let cells = Cells { columns: &self.columns, values, zone: Tz::UTC };
+        let name = cells.text(0).ok().filter(|name| text::check("", name).is_ok())?;
+        let policy = match (&self.part.default_policy, &self.part.policies) {
+            (Some(policy), _) => Some(policy.clone()),
+            (None, None) => cells.text(1).ok().map(clipped),
+            (None, Some(names)) => cells.text(1).ok().map(|value| {
+                let alike =
+                    || names.iter().find(|(key, _)| policies::canonical(key) == policies::canonical(value));
+                let named = names.get(value).or_else(|| Some(alike()?.1));
+                // A value that the map leaves out must not be taken for a policy's name.
+                named.cloned().unwrap_or_else(|| format!("{} = {}", self.columns[1].name, clipped(value)))
+            }),
+        };
+        Some((name.to_owned(), policy.as_deref().map(policies::canonical)))
+    }
+}
+
+pub(super) struct ReferenceTable<'a> {
+    part: &'a Reference,
+    pub table: Table,
+    pub columns: Vec<Column>,
+}
+
+impl<'a> ReferenceTable<'a> {
+    pub async fn open(database: &mut Database, number: usize, part: &'a Reference) -> Result<Self, Fault> {
+        let table = database.table(&format!("references.{number}.table"), &part.table).await?;
+        let key = format!("references.{number}.location");
+        let columns =
+            part.location.columns().map(|name| table.column(&key, name)).collect::<Result<_, _>>()?;
+        Ok(Self { part, table, columns })
+    }
+
+    /// What a row protects.
+    pub fn resolve(&self, root: &Root, values: &Values) -> Result<String, String> {
+        let location =
+            Cells { columns: &self.columns, values, zone: Tz::UTC }.location(&self.part.location, 0)?;
+        let joined = protected(root, &location).ok_or("its location cannot be stored")?;
+        Ok(table_around(&joined).to_owned())
+    }
+}
+
+/// The table directory around a file of Iceberg's or Delta's metadata. Any other location is itself.
+fn table_around(location: &str) -> &str {
+    let folded = location.to_ascii_lowercase();
+    let iceberg = folded.rsplit_once('/').and_then(|(directory, _)| directory.strip_suffix("/metadata"));
+    let table = folded.rfind("/_delta_log/").or(iceberg.map(str::len)).map(|end| &location[..end]);
+    // In `s3://metadata/file`, that is the bucket's name.
+    table.filter(|table| !table.is_empty() && !table.ends_with(":/")).unwrap_or(location)
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_metadata_file_stands_for_its_table() {
+        assert_eq!(table_around("s3://b/t/metadata/00001.metadata.json"), "s3://b/t");
+        assert_eq!(table_around("s3://b/metadata/t/metadata/v1.json"), "s3://b/metadata/t");
+        assert_eq!(table_around("/lake/t/_delta_log/_sidecars/1.parquet"), "/lake/t");
+        for itself in ["s3://b/metadata/ns/t", "s3://metadata/t", "s3://b/t/my_metadata/f", "s3://b/t"] {
+            assert_eq!(table_around(itself), itself);
+        }
+    }
+
+    #[test]
+    fn a_location_too_long_to_store_protects_a_directory_around_it() {
+        let root = Root::parse("s3://b/p").unwrap();
+        assert_eq!(protected(&root, &format!("a/{}", "é".repeat(3000))).unwrap(), "s3://b/p/a/");
+    }
+}

@@ -1,0 +1,70 @@
+//! The guides' commands, run as they are typed.
+
+use super::*;
+use crate::harness::instance::outcome;
+
+/// An installation whose working directory has this folder.
+async fn beside(folder: &str) -> (Instance, Place) {
+    let (offcut, place) = (Instance::new().await, Place::disk());
+    std::os::unix::fs::symlink(place.root(), offcut.dir.join(folder)).unwrap();
+    (offcut, place)
+}
+
+async fn succeeds(offcut: &Instance, program: &str, arguments: &[&str]) -> String {
+    let mut command = offcut.program(program);
+    command.args(arguments);
+    let ended = outcome(command).await;
+    assert_eq!(ended.code, 0, "{}{}", ended.stdout, ended.stderr);
+    ended.stdout
+}
+
+async fn follow(offcut: &Instance, guide: &str) {
+    let script: String =
+        guide.split("```sh\n").skip(1).map(|rest| rest.split("```").next().unwrap()).collect();
+    succeeds(offcut, "bash", &["-euxc", &script]).await;
+}
+
+#[tokio::test]
+async fn the_guide_for_a_folder_of_dumps_works_as_typed() {
+    let (offcut, place) = beside("dumps").await;
+    let dumps = |name: &str, days: &[u32]| {
+        BTreeSet::from_iter(days.iter().map(|day| format!("{name}-2024-01-{day:02}.sql.gz")))
+    };
+    let (all, kept) = (Vec::from_iter(1..=10), [1, 4, 5, 6, 7, 8, 9, 10]);
+    for name in ["shop", "blog", "wiki"] {
+        place.put_many(dumps(name, &all), "data").await;
+    }
+    follow(&offcut, include_str!("../../docs/guides/dumps.md")).await;
+    assert_eq!(place.keys().await, &(&dumps("shop", &kept) | &dumps("blog", &kept)) | &dumps("wiki", &all));
+}
+
+#[tokio::test]
+async fn the_guide_for_your_own_tables_works_as_typed() {
+    let ((offcut, place), theirs) = (beside("storage").await, Theirs::mysql().await);
+    theirs.create_hosting().await;
+    theirs.add_site(&place, 1, &[1]).await;
+    theirs.add_site(&place, 2, &[2]).await;
+    offcut.set("WEBSITE_DATABASE_URL", &theirs.url);
+    follow(&offcut, include_str!("../../docs/guides/own-tables.md")).await;
+    let kept = set_of(["backups/1/new.tar", "backups/2/new.tar", "backups/2/old-2.tar"]);
+    assert_eq!((theirs.archives().await, place.keys().await), (kept.clone(), kept));
+}
+
+#[tokio::test]
+async fn the_guide_for_iceberg_deletes_exactly_the_tables_that_pyiceberg_dropped() {
+    // The catalog spells its locations through the link, and the root is the link's target.
+    let (offcut, place) = beside("warehouse").await;
+    offcut.set("ICEBERG_DATABASE_URL", &fresh_database().await);
+    let script = include_str!("iceberg.py");
+    let dropped = succeeds(&offcut, "python", &["-c", script, "create"]).await;
+    let is_dropped = |key: &String| dropped.lines().any(|table| key.starts_with(&format!("{table}/")));
+    let (doomed, live): (BTreeSet<_>, BTreeSet<_>) = place.keys().await.into_iter().partition(is_dropped);
+    assert!(!doomed.is_empty() && live.len() > doomed.len());
+
+    follow(&offcut, include_str!("../../docs/guides/iceberg.md")).await;
+    assert_eq!(place.keys().await, live);
+    for table in dropped.lines() {
+        assert!(!place.exists(table).await, "{table}");
+    }
+    succeeds(&offcut, "python", &["-c", script, "read"]).await;
+}
