@@ -67,10 +67,10 @@ pub fn figures(report: &Report) -> Vec<Figure> {
         Figure { label: "Monthly saving", value: dollars(report.monthly_savings_usd), note: estimate },
     ];
     figures.extend(report.projection.points.last().map(|point| Figure {
-        label: "Monthly saving in a year",
+        label: "In 12 months",
         value: dollars(point.monthly_savings_usd),
         note: format!(
-            "projected: {} stored instead of {}",
+            "a month, projected, with {} stored instead of {}",
             size(point.stored_bytes),
             size(point.without_cleanup_bytes)
         ),

@@ -10,7 +10,7 @@ use serde_json::json;
 
 use crate::harness::{instance::Instance, place::Place};
 
-/// Every archive is this large in storage, whatever its record says.
+/// What every archive holds.
 pub const ARCHIVE: [u8; 1000] = [0; 1000];
 
 /// A site under the policy `express`.
@@ -19,12 +19,12 @@ pub struct Site<'a> {
     pub name: &'a str,
     /// Where its archives lie, below the root.
     pub folder: &'a str,
-    pub recorded_bytes: u64,
+    pub recorded_bytes: Option<usize>,
 }
 
 impl<'a> Site<'a> {
     pub fn new(environment: &'a str, name: &'a str) -> Self {
-        Self { environment, name, folder: name, recorded_bytes: ARCHIVE.len() as u64 }
+        Self { environment, name, folder: name, recorded_bytes: Some(ARCHIVE.len()) }
     }
 
     /// Records a backup for each number of days ago, and gives their keys.

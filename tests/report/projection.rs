@@ -41,3 +41,13 @@ async fn the_projection_applies_the_policy_to_each_sites_rhythm() {
     instance.ok("policy set express --keep-last 3 --yes").await;
     assert_within(projected(&instance, "daily", 13).await, 3..=3, 465..=466);
 }
+
+#[tokio::test]
+async fn backups_with_no_recorded_size_are_projected_once_a_run_has_measured_some() {
+    let (instance, place) = (Instance::new().await, Place::disk());
+    instance.create("prod", &place, "").await;
+    Site { recorded_bytes: None, ..Site::new("prod", "shop") }.fill(&instance, &place, [0, 1, 2, 400]).await;
+    assert_eq!(instance.json("report").await["projection"]["points"], serde_json::json!([]));
+    instance.ok("run prod --inline --yes").await;
+    assert_within(projected(&instance, "prod", 13).await, 21..=22, 369..=370);
+}

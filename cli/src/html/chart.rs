@@ -116,7 +116,7 @@ impl Axes {
         canvas
             .configure_mesh()
             .disable_x_mesh()
-            .y_labels(6)
+            .y_labels(height as usize / 45)
             .set_all_tick_mark_size(4 * UNITS_PER_PIXEL)
             .axis_style(TRANSPARENT)
             .light_line_style(TRANSPARENT)

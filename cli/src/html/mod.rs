@@ -50,11 +50,11 @@ fn page(report: &Report, notice: Option<&str>) -> anyhow::Result<Markup> {
                         span { (report.generated_at.format("%-d %B %Y, %H:%M UTC")) }
                         @if let Some(notice) = notice { mark { (notice) } }
                     }
-                    h1 { (sections::headline(report)) }
+                    h1 { (unbroken(&sections::headline(report))) }
                 }
                 dl.figures {
                     @for figure in sections::figures(report) {
-                        div { dt { (figure.label) } dd.value { (figure.value) } dd.note { (figure.note) } }
+                        div { dt { (figure.label) } dd.value { (figure.value) } dd.note { (unbroken(&figure.note)) } }
                     }
                 }
                 (over_time(report)?)
@@ -68,6 +68,13 @@ fn page(report: &Report, notice: Option<&str>) -> anyhow::Result<Markup> {
             } }
         }
     })
+}
+
+/// Keeps each number on one line with its unit.
+fn unbroken(text: &str) -> String {
+    ["B", "kB", "MB", "GB", "TB", "PB"]
+        .iter()
+        .fold(text.into(), |text, unit| text.replace(&format!(" {unit}"), &format!("\u{a0}{unit}")))
 }
 
 fn figure(
@@ -99,7 +106,7 @@ fn over_time(report: &Report) -> anyhow::Result<Markup> {
                     @if !ahead.is_empty() { li.ahead { "Projected" } }
                 }
                 (chart)
-                @if ahead.is_empty() { p.note { "There is no projection, since no backup has a recorded size." } }
+                @if ahead.is_empty() { p.note { "There is no projection, since no backup has a known size." } }
             } @else {
                 p { "Nothing has been measured yet. Each run measures its environment, and adds to a chart here." }
                 ol.steps {

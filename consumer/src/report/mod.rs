@@ -168,6 +168,7 @@ pub async fn build(catalog: &Catalog, only: Option<&Environment>) -> Result<Repo
         now,
         subjects: &subjects,
         sites: &sites,
+        measured: measured(&subjects, &deletions),
         stored_bytes: stored_bytes.unwrap_or_default(),
         bytes_deleted: deleted.bytes_deleted,
         monthly_savings_usd,
@@ -229,6 +230,19 @@ fn tally(
         Vec::from_iter(causes.into_iter().map(|(cause, deleted)| CauseReport { cause, deleted }));
     causes.sort_by_key(|cause| Reverse(cause.deleted.bytes_deleted));
     (environments, causes)
+}
+
+/// By environment, the mean size of the backups deleted so far, or else of those that are due.
+fn measured(subjects: &[Subject], deletions: &[DeletedByDay]) -> HashMap<i64, f64> {
+    let plans = subjects.iter().filter(|subject| subject.plan.delete == subject.plan.backups_to_delete);
+    let due = plans.map(|s| (s.environment.id, s.plan.bytes_to_delete as f64, s.plan.delete as f64));
+    let sum = |column: &[i64]| column.iter().sum::<i64>() as f64;
+    let backups = deletions.iter().filter(|deleted| deleted.cause == Cause::ExpiredBackup);
+    let gone = backups.map(|deleted| (deleted.environment_id, sum(&deleted.bytes), sum(&deleted.files)));
+    due.chain(gone)
+        .filter(|(_, bytes, _)| *bytes > 0.0)
+        .map(|(id, bytes, count)| (id, bytes / count))
+        .collect()
 }
 
 /// A shared root counts once, by its latest scan. A scan leaves out what lies in a root inside its own.

@@ -48,22 +48,46 @@ pub struct Point {
 pub(super) struct Present<'a> {
     pub now: DateTime<Utc>,
     pub subjects: &'a [Subject],
-    /// The largest first.
     pub sites: &'a [SiteTotal],
+    /// By environment, the mean size of the backups that runs have measured.
+    pub measured: HashMap<i64, f64>,
     pub stored_bytes: i64,
     pub bytes_deleted: i64,
     pub monthly_savings_usd: f64,
 }
 
+/// A site whose size is known or can be guessed.
+#[derive(Clone, Copy)]
+struct SizedSite<'a> {
+    total: &'a SiteTotal,
+    /// Stands for each backup that has no recorded size.
+    usual: f64,
+    bytes: f64,
+}
+
+/// The largest first.
+fn sized<'a>(present: &Present<'a>) -> Vec<SizedSite<'a>> {
+    let size = |total: &'a SiteTotal| {
+        let usual = match total.backups - total.without_size {
+            0 => *present.measured.get(&total.environment_id)?,
+            known => total.bytes as f64 / known as f64,
+        };
+        (usual > 0.0).then_some(SizedSite { total, usual, bytes: usual * total.backups as f64 })
+    };
+    let mut sized = Vec::from_iter(present.sites.iter().filter_map(size));
+    sized.sort_by(|a, b| b.bytes.total_cmp(&a.bytes));
+    sized
+}
+
 pub(super) async fn project(catalog: &Catalog, present: Present<'_>) -> Result<Projection> {
     let Present { now, sites, .. } = present;
-    let sized = &sites[..sites.partition_point(|site| site.bytes > 0)];
+    let sized = sized(&present);
     if sized.is_empty() {
         return Ok(Projection::default());
     }
     let later = (1..=12).map(|months| now + Months::new(months));
     let times: Vec<_> = [now + TimeDelta::days(1)].into_iter().chain(later).collect();
-    let sample = sample(sized);
+    let sample = sample(&sized);
     let models = models(catalog, &present, &sample).await?;
     let steps = times.clone();
     let changes = tokio::task::spawn_blocking(move || {
@@ -73,7 +97,8 @@ pub(super) async fn project(catalog: &Catalog, present: Present<'_>) -> Result<P
     });
 
     // Records may be newer than the last scan.
-    let start = sized.iter().map(|site| site.bytes as f64).sum::<f64>().max(present.stored_bytes as f64);
+    let start =
+        sized.iter().map(|site| site.total.bytes as f64).sum::<f64>().max(present.stored_bytes as f64);
     let point = |(time, change): (DateTime<Utc>, Change)| Point {
         day: time.date_naive(),
         stored_bytes: (start + change.added - change.deleted).max(0.0).round() as i64,
@@ -81,39 +106,46 @@ pub(super) async fn project(catalog: &Catalog, present: Present<'_>) -> Result<P
         monthly_savings_usd: present.monthly_savings_usd + change.saved_usd,
     };
     let points = [(now, Change::default())].into_iter().chain(times.into_iter().zip(changes.await?));
-    Ok(Projection { points: points.map(point).collect(), assumptions: assumptions(sites, sized, &sample) })
+    Ok(Projection {
+        points: points.map(point).collect(),
+        assumptions: assumptions(sites.len(), &sized, sample.len()),
+    })
 }
 
-fn assumptions(sites: &[SiteTotal], sized: &[SiteTotal], sample: &[(&SiteTotal, f64)]) -> Vec<String> {
+fn assumptions(sites: usize, sized: &[SizedSite], sampled: usize) -> Vec<String> {
     let mut assumptions = vec![
         "Each site goes on making backups as often, and as large, as its latest ones. One that has stopped makes none."
             .to_owned(),
         "Today's policies and holds stay, and every environment enforces them from tomorrow.".to_owned(),
         "No site is added, and tables and other files stay as they are.".to_owned(),
     ];
-    if sample.len() < sized.len() {
-        let (some, all) = (number(sample.len()), number(sized.len()));
+    if sampled < sized.len() {
+        let (some, all) = (number(sampled), number(sized.len()));
         assumptions.push(format!("{some} of {all} sites, drawn by size, stand for the rest."));
     }
-    if sized.len() < sites.len() {
-        let (some, all) = (number(sites.len() - sized.len()), number(sites.len()));
-        assumptions.push(format!("No size is recorded for {some} of {all} sites, so they stay as they are."));
+    if sized.iter().any(|site| site.total.without_size > 0) {
+        assumptions
+            .push("A backup with no recorded size is as large as its site's or environment's mean.".into());
+    }
+    if sized.len() < sites {
+        let (some, all) = (number(sites - sized.len()), number(sites));
+        assumptions.push(format!("No size is known for {some} of {all} sites, so they stay as they are."));
     }
     assumptions
 }
 
 /// Sites with the number that each stands for. The large stand for themselves. The rest are split into runs
 /// of equal bytes, and the site in the middle of each run stands for it.
-fn sample(sites: &[SiteTotal]) -> Vec<(&SiteTotal, f64)> {
-    let backups: i64 = sites.iter().map(|site| site.backups).sum();
+fn sample<'a>(sites: &[SizedSite<'a>]) -> Vec<(SizedSite<'a>, f64)> {
+    let backups: i64 = sites.iter().map(|site| site.total.backups).sum();
     let mut room = (BACKUP_BUDGET * sites.len() as i64 / backups).clamp(MIN_SAMPLE, MAX_SAMPLE) as usize;
     if sites.len() <= room {
-        return sites.iter().map(|site| (site, 1.0)).collect();
+        return sites.iter().map(|&site| (site, 1.0)).collect();
     }
-    let mut left: f64 = sites.iter().map(|site| site.bytes as f64).sum();
+    let mut left: f64 = sites.iter().map(|site| site.bytes).sum();
     let (mut sample, mut passed) = (Vec::new(), 0.5);
-    for site in sites {
-        let (bytes, run) = (site.bytes as f64, left / room as f64);
+    for &site in sites {
+        let (bytes, run) = (site.bytes, left / room as f64);
         if bytes >= run && room > 1 {
             sample.push((site, 1.0));
             (left, room) = (left - bytes, room - 1);
@@ -156,16 +188,17 @@ struct Model {
 async fn models(
     catalog: &Catalog,
     present: &Present<'_>,
-    sample: &[(&SiteTotal, f64)],
+    sample: &[(SizedSite<'_>, f64)],
 ) -> Result<Vec<Model>> {
     let subjects: HashMap<_, _> = present.subjects.iter().map(|s| (s.environment.id, s)).collect();
     let stopped = present.subjects.iter().flat_map(|subject| &subject.stopped);
     let stopped: HashSet<_> = stopped.flat_map(|stopped| &stopped.sites).collect();
-    let sample: HashMap<_, _> = sample.iter().map(|&(site, weight)| (site.id, (site, weight))).collect();
+    let sample: HashMap<_, _> =
+        sample.iter().map(|&(site, weight)| (site.total.id, (site, weight))).collect();
     let mut connection = catalog.connection().await?;
     let (mut models, mut holds) = (Vec::new(), HashMap::new());
     for history in sites::histories(&mut connection, &Vec::from_iter(sample.keys().copied())).await? {
-        let (site, weight) = sample[&history.id];
+        let (SizedSite { total: site, usual, .. }, weight) = sample[&history.id];
         let Some(subject) = subjects.get(&site.environment_id) else { continue };
         let root = &subject.environment.root;
         let holds = match holds.entry((root.provider(), root.bucket())) {
@@ -174,7 +207,6 @@ async fn models(
                 new.insert(Holds::load(&mut connection, &Place::of(root.url()).await?, 0).await?)
             }
         };
-        let usual = site.bytes as f64 / (site.backups - site.without_size) as f64;
         let archive = |entry: &sites::Entry| {
             let held = !holds.is_empty() && holds.on(readings(&entry.location).iter()).is_some();
             let bytes = entry.bytes.map_or(usual, |bytes| bytes as f64);
