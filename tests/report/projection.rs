@@ -51,3 +51,17 @@ async fn backups_with_no_recorded_size_are_projected_once_a_run_has_measured_som
     instance.ok("run prod --inline --yes").await;
     assert_within(projected(&instance, "prod", 13).await, 21..=22, 369..=370);
 }
+
+#[tokio::test]
+async fn a_rhythm_is_not_misread_from_thinned_history_or_backups_moments_apart() {
+    let (instance, thinned, paired) = (Instance::new().await, Place::disk(), Place::disk());
+    instance.create("thinned", &thinned, "").await;
+    Site::new("thinned", "shop").record(&instance, [0, 1, 2, 20, 50, 80, 110, 140]).await;
+    assert_within(projected(&instance, "thinned", 13).await, 21..=22, 373..=374);
+
+    instance.create("paired", &paired, "").await;
+    for folder in ["database", "files"] {
+        Site { folder, ..Site::new("paired", "shop") }.record(&instance, 0..40).await;
+    }
+    assert_within(projected(&instance, "paired", 13).await, 30..=33, 790..=830);
+}

@@ -1,6 +1,9 @@
 //! Twelve months ahead: each site goes on at its own rhythm, and its policy decides as it does in a run.
 
-use std::collections::{HashMap, HashSet, hash_map::Entry};
+use std::{
+    collections::{HashMap, HashSet, hash_map::Entry},
+    ops::RangeInclusive,
+};
 
 use chrono::{DateTime, Months, NaiveDate, TimeDelta, Utc};
 use offcut_rules::{
@@ -22,8 +25,11 @@ const BACKUP_BUDGET: i64 = 30_000;
 const MIN_SAMPLE: i64 = 20;
 const MAX_SAMPLE: i64 = 200;
 
-/// How many of a site's latest backups set its rhythm and size.
-const RECENT: usize = 8;
+/// A site's rhythm and size come from this much of its latest history. Less than half a day shows none.
+const RECENT: RangeInclusive<TimeDelta> = TimeDelta::hours(12)..=TimeDelta::days(28);
+
+/// A gap so many times longer than all later ones is where cleanup has thinned the history.
+const THINNED: i32 = 4;
 
 /// No counted rule has a shorter period, so more frequent backups are simulated in bundles.
 const MIN_STEP: TimeDelta = TimeDelta::hours(1);
@@ -228,21 +234,31 @@ async fn models(
 }
 
 impl Model {
-    /// The site's next backup, and the time from one to the next. It takes two to have a rhythm.
+    /// The site's next backup, and the time from one to the next.
     fn rhythm(&self, now: DateTime<Utc>) -> Option<(Archive, TimeDelta)> {
-        let done: Vec<_> =
-            self.archives.iter().filter(|a| a.backup.done && a.backup.taken_at <= now).collect();
-        let sets = done.chunk_by(|a, b| a.backup.taken_at == b.backup.taken_at).rev().take(RECENT);
-        let sets: Vec<(_, f64)> =
-            sets.map(|set| (set[0].backup.taken_at, set.iter().map(|archive| archive.bytes).sum())).collect();
-        let mut gaps: Vec<_> = sets.windows(2).map(|pair| pair[0].0 - pair[1].0).collect();
-        gaps.sort_unstable();
-        let gap = *gaps.get(gaps.len().checked_sub(1)? / 2).filter(|_| !self.stopped)?;
-        let step = gap.max(MIN_STEP);
+        let done = Vec::from_iter(self.archives.iter().filter(|a| a.backup.done && a.backup.taken_at <= now));
+        let sets = Vec::from_iter(done.chunk_by(|a, b| a.backup.taken_at == b.backup.taken_at).rev());
+        let (mut span, mut longest, mut count, mut bytes) = (TimeDelta::zero(), TimeDelta::zero(), 0, 0.0);
+        for pair in sets.windows(2) {
+            let gap = pair[0][0].backup.taken_at - pair[1][0].backup.taken_at;
+            if span >= *RECENT.end() || (span >= *RECENT.start() && gap > longest * THINNED) {
+                break;
+            }
+            (span, longest, count) = (span + gap, longest.max(gap), count + 1);
+            bytes += pair[0].iter().map(|archive| archive.bytes).sum::<f64>();
+        }
+        if self.stopped || span < *RECENT.start() {
+            return None;
+        }
+        let step = (span / count).max(MIN_STEP);
         let next = Archive {
-            backup: Backup { taken_at: (sets[0].0 + step).max(now), done: true, held: false },
-            bytes: sets.iter().map(|set| set.1).sum::<f64>() / sets.len() as f64,
-            bundle: step.as_seconds_f64() / gap.as_seconds_f64(),
+            backup: Backup {
+                taken_at: (sets[0][0].backup.taken_at + step).max(now),
+                done: true,
+                held: false,
+            },
+            bytes: bytes / f64::from(count),
+            bundle: step.as_seconds_f64() * f64::from(count) / span.as_seconds_f64(),
         };
         Some((next, step))
     }

@@ -92,7 +92,7 @@ pub async fn stopped_sites(catalog: &Catalog, environment: Option<i64>) -> Resul
              (array_agg(name::text ORDER BY at DESC, id))[:5] AS names
          FROM newest n LEFT JOIN unnest($4::text[], $5::timestamptz[]) p (policy, within) USING (policy)
          WHERE at < $3 AND (at < within OR $2 - at > 3 * (
-             SELECT coalesce(percentile_disc(0.5) WITHIN GROUP (ORDER BY gap), '0') FROM (
+             SELECT coalesce(percentile_disc(0.5) WITHIN GROUP (ORDER BY gap DESC), '0') FROM (
                  SELECT taken_at - lag(taken_at) OVER (ORDER BY taken_at) AS gap FROM (
                      SELECT DISTINCT taken_at FROM backups WHERE site_id = n.id AND status = 'done' AND taken_at <= n.at
                      ORDER BY taken_at DESC LIMIT 5) latest) gaps))
