@@ -36,7 +36,7 @@ const MIN_STEP: TimeDelta = TimeDelta::hours(1);
 
 #[derive(Debug, Default, Serialize, utoipa::ToSchema)]
 pub struct Projection {
-    /// Today, tomorrow, and the same day of each of the next twelve months. Empty if no backup has a size.
+    /// Today, tomorrow, and the same day of each of the next twelve months. Empty if no size is known.
     pub points: Vec<Point>,
     pub assumptions: Vec<String>,
 }

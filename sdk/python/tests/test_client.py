@@ -26,9 +26,15 @@ def test_the_models_have_the_fields_that_the_server_sends(instance):
         "OrphanedLocation": "Leftover",
         "OrphanedLocations": "Leftovers",
     }
+
+    def properties(schema):
+        if "$ref" in schema:
+            return properties(schemas[schema["$ref"].split("/")[-1]])
+        return set(schema.get("properties", ())).union(*map(properties, schema.get("allOf", ())))
+
     for name, model in vars(models).items():
         if dataclasses.is_dataclass(model):
-            sent = set(schemas[renamed.get(name, name)]["properties"]) - {"next", "confirm"}
+            sent = properties(schemas[renamed.get(name, name)]) - {"next", "confirm"}
             assert {field.name for field in dataclasses.fields(model)} == sent, name
 
 
@@ -55,6 +61,10 @@ def test_a_cleanup_from_first_record_to_audit_log(client, env, root):
         entry.detail["location"] for entry in client.audit.list(env, event="LOCATION_DELETED", since=now)
     ] == ["old"]
     assert [*client.runs.list(env)] == [run]
+    report = client.report(env)
+    assert (report.bytes_deleted, report.runs, report.largest_sites[0].site) == (4, [run], site)
+    assert report.days[-1].day == report.generated_at.date()
+    assert env in [environment.name for environment in client.report().environments]
     assert [hold.reason for hold in client.holds.list(env)] == [client.holds.remove(env, "held").reason]
 
 

@@ -28,11 +28,7 @@ def test_no_request_gets_a_server_error_or_a_reply_outside_the_schema(tmp_path):
             run = client.runs.wait(client.runs.start("prod").id, timeout=120)
 
         seconds = os.environ.get("OFFCUT_FUZZ_SECONDS")
-        effort = (
-            f"--max-time {seconds}"
-            if seconds
-            else "--phases examples,fuzzing --max-examples 3 --seed 1"
-        )
+        effort = f"--max-time {seconds}" if seconds else "--phases examples,fuzzing --max-examples 3 --seed 1"
         options = f"--checks {CHECKS} --suppress-health-check all {effort}".split()
         hooks = Path(__file__).with_name("schemathesis_hooks.py")
         subprocess.run(

@@ -5,6 +5,7 @@ from ._environments import Environments
 from ._runs import Audit, Runs
 from ._tables import Tables
 from ._transport import Transport
+from .models import Report
 
 
 class Client:
@@ -24,6 +25,10 @@ class Client:
         self.tables = Tables(self._transport)
         self.runs = Runs(self._transport)
         self.audit = Audit(self._transport)
+
+    def report(self, environment: str | None = None) -> Report:
+        """What was stored, deleted and saved, in one environment or in all that the token may see."""
+        return self._transport.call(Report, "GET", "/report", query={"environment": environment})
 
     def close(self) -> None:
         self._transport.close()

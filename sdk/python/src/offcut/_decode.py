@@ -2,7 +2,7 @@
 
 import re
 from dataclasses import is_dataclass
-from datetime import datetime
+from datetime import date, datetime
 from functools import cache
 from types import NoneType, UnionType
 from typing import Any, TypeVar, Union, cast, get_args, get_origin, get_type_hints
@@ -23,6 +23,8 @@ def _convert(hint: Any, value: Any) -> Any:
     if hint is datetime:
         # Python 3.10 reads neither nanoseconds, which files' times have, nor Z.
         return datetime.fromisoformat(re.sub(r"(\.\d{6})\d+", r"\1", value).replace("Z", "+00:00"))
+    if hint is date:
+        return date.fromisoformat(value)
     if get_origin(hint) in (Union, UnionType):
         return _convert(next(part for part in get_args(hint) if part is not NoneType), value)
     if get_origin(hint) is list:
