@@ -3,6 +3,7 @@
 use axum::Router;
 use rustix::process::Signal;
 use serde_json::Value;
+use sqlx::{Connection, PgConnection};
 
 use crate::harness::{
     instance::{Instance, eventually},
@@ -140,4 +141,24 @@ async fn roots_that_overlap_are_named_however_they_are_reached() {
     findings.assert("roots of logs", "failed", "raw/ of environment lake");
     findings.assert("roots of alias", "warning", "also that of environment neighbour");
     assert!(!findings.says("roots of lake", "warning", ""));
+}
+
+#[tokio::test]
+async fn a_source_that_can_no_longer_be_read_is_named() {
+    let (instance, place, theirs) = (Instance::new().await, Place::disk(), fresh_database().await);
+    let mut database = PgConnection::connect(&theirs).await.unwrap();
+    let mut execute =
+        async |sql: &'static str| sqlx::raw_sql(sql).execute(&mut database).await.map(drop).unwrap();
+    execute("CREATE TABLE used (location text); INSERT INTO used VALUES ('managed/a')").await;
+    let source = "[database]\nurl_env = 'THEIRS'\n[[references]]\ntable = 'used'\nlocation = '{location}'\n";
+    std::fs::write(instance.dir.join("source.toml"), source).unwrap();
+    instance.set("THEIRS", &theirs);
+    instance.create("lake", &place, "").await;
+    instance.ok("source set lake --file source.toml").await;
+    Findings::of(&instance).await.assert("source of lake", "ok", "");
+
+    execute("INSERT INTO used VALUES (NULL)").await;
+    Findings::of(&instance).await.assert("source of lake", "warning", "offcut source show lake");
+    execute("DROP TABLE used").await;
+    Findings::of(&instance).await.assert("source of lake", "failed", "used");
 }

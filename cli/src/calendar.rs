@@ -55,7 +55,7 @@ pub fn draw(site: &str, items: &[Item], zone: Tz) -> Option<String> {
     let ruler: String = [(1, 8), (5, 10), (10, 10), (15, 10), (20, 10), (25, 10), (30, 4)]
         .map(|(day, width)| format!("{day:<width$}"))
         .concat();
-    let mut text = format!("\nCalendar of {}\n{:9}{ruler} keep   go\n", printable(site), "");
+    let mut text = format!("Calendar of {}\n{:9}{ruler} keep   go\n", printable(site), "");
     for (first, month) in &months {
         let cell = |(at, shown): (usize, &Option<(usize, char)>)| match shown {
             Some((_, mark)) => format!("{mark} "),

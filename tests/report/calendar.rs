@@ -35,3 +35,14 @@ Feb 2024 M x . # . . . . . . . . . . . . . . . . . . . . . . . . K         3    
 ";
     assert!(plan.contains(calendar), "{plan}");
 }
+
+#[tokio::test]
+async fn prune_draws_a_calendar_for_each_series() {
+    let (instance, place) = (Instance::new().await, Place::disk());
+    place
+        .put_many(["db-2024-03-01.sql", "db-2024-03-03.sql", "web-2024-04-02.tar", "notes.txt"], "dump")
+        .await;
+    let preview = instance.ok(&format!("prune {} --keep-last 1", place.root())).await;
+    assert_eq!(preview.matches("Calendar of").count(), 2, "{preview}");
+    assert!(preview.contains("Mar 2024 x . N . .") && preview.contains("Apr 2024 . N . ."), "{preview}");
+}

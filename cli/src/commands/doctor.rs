@@ -7,7 +7,7 @@ use crate::{
     render::{self, count},
 };
 
-/// Check the servers, the stores and the sources, and say what to do. It changes nothing
+/// Check the servers, the stores and the sources, and say what to do. It deletes nothing
 #[derive(clap::Args)]
 #[command(after_help = "Example: offcut doctor")]
 pub struct Args {}

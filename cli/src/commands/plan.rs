@@ -157,7 +157,9 @@ impl Summary {
         if self.shows_items {
             text += &format!("\n{}\n", table(items));
         }
-        text += &self.calendars;
+        if !self.calendars.is_empty() {
+            text += &format!("\n{}\n", self.calendars.trim_end());
+        }
         if !items.is_empty() && (!self.shows_items || totals.keep + totals.delete > items.len() as u64) {
             text += &format!("For each verdict and its reason: offcut plan {name} --site SITE, or --all\n");
         }

@@ -1,9 +1,11 @@
 use anyhow::{Context as _, Result};
+use chrono_tz::Tz;
 use offcut_consumer::prune::{Filter, Pruning, Request, Series};
 use offcut_rules::{names::TimeFrom, policy::Policy};
 
 use crate::{
     arguments::{self, Rules},
+    calendar,
     context::{Context, Exit},
     render::{self, count, number, size},
 };
@@ -61,6 +63,7 @@ pub async fn run(args: Args, context: &Context) -> Result<Exit> {
     let root = arguments::root(&args.root)?;
     let heading = format!("Prune {} with {policy}", offcut_shared::text::printable(root.url()));
     let (options, filter) = (args.options.into_iter().collect(), Filter::new(&args.include, &args.exclude)?);
+    let zone = policy.timezone;
     let spinner = render::spinner("Listing");
     let pruning = Pruning::plan(Request { root, options, policy, time_from: args.time_from, filter }).await;
     drop(spinner);
@@ -69,7 +72,7 @@ pub async fn run(args: Args, context: &Context) -> Result<Exit> {
     let due = pruning.plan.totals.delete;
     let asks = args.delete && !args.yes && due > 0;
     if asks || !context.is_json() {
-        context.tell(&format!("{heading}\n\n{}", preview(&pruning)));
+        context.tell(&format!("{heading}\n\n{}", preview(&pruning, zone)));
     }
     if asks {
         context.confirm(&format!("Delete {} for good?", count(due, "item")))?;
@@ -95,10 +98,13 @@ pub async fn run(args: Args, context: &Context) -> Result<Exit> {
 }
 
 /// Every verdict, and then the series, where a long list leaves them on the screen.
-fn preview(Pruning { plan, series, .. }: &Pruning) -> String {
+fn preview(Pruning { plan, series, .. }: &Pruning, zone: Tz) -> String {
     let mut text = String::new();
     if !plan.items.is_empty() {
         text += &(super::plan::table(&plan.items) + "\n\n");
+    }
+    for items in plan.items.chunk_by(|a, b| a.site == b.site) {
+        text.extend(items[0].site.as_deref().and_then(|name| calendar::draw(name, items, zone)));
     }
     let row = |series: &Series| {
         let [oldest, newest] = [series.oldest, series.newest].map(render::time);

@@ -1,4 +1,4 @@
-//! Checks that an installation can do its work. It changes nothing, in the catalog or in storage.
+//! Checks that an installation can do its work. It deletes nothing.
 
 mod roots;
 mod stores;
@@ -9,7 +9,7 @@ use offcut_shared::{
     catalog::{
         Catalog, environments,
         heartbeats::{self, Service},
-        schema,
+        schema, sources,
     },
     queue::Queue,
 };
@@ -95,8 +95,19 @@ async fn with_catalog(catalog: &Catalog, findings: &mut Vec<Finding>) -> Result<
         return Ok(());
     }
     let clock = stores::DatabaseClock::read(catalog).await?;
-    let checks = stream::iter(&environments).map(|environment| stores::check(catalog, environment, clock));
+    let checks = stream::iter(&environments).map(|environment| stores::check(environment, clock));
     findings.extend(checks.buffered(AT_ONCE).concat().await);
+    // One at a time, since each holds a connection to the catalog while it is read.
+    for source in sources::all(catalog).await? {
+        let environment = environments::get(catalog, &source.environment).await?;
+        let finding = match crate::sources::examine(catalog, &environment).await {
+            Ok(warnings) if !warnings.is_empty() => {
+                Finding::new("source", Status::Warning, warnings.join("; "))
+            }
+            outcome => Finding::of("source", &outcome, "it can be read"),
+        };
+        findings.push(finding.about(&environment.name));
+    }
     findings.extend(roots::check(&environments).await?);
     Ok(())
 }

@@ -1,4 +1,4 @@
-//! One environment's store, the clock that dates its files, and its source.
+//! One environment's store, and the clock that dates its files.
 
 use chrono::{DateTime, TimeDelta, Utc};
 use offcut_shared::{
@@ -37,15 +37,10 @@ impl DatabaseClock {
     }
 }
 
-pub(super) async fn check(
-    catalog: &Catalog,
-    environment: &Environment,
-    clock: DatabaseClock,
-) -> Vec<Finding> {
-    let mut findings = storage(environment, clock)
+pub(super) async fn check(environment: &Environment, clock: DatabaseClock) -> Vec<Finding> {
+    let findings = storage(environment, clock)
         .await
         .unwrap_or_else(|error| vec![Finding::new("storage", Status::Failed, error.to_string())]);
-    findings.extend(source(catalog, environment).await);
     findings.into_iter().map(|finding| finding.about(&environment.name)).collect()
 }
 
@@ -61,8 +56,4 @@ async fn storage(environment: &Environment, clock: DatabaseClock) -> Result<Vec<
         }
     };
     Ok(vec![storage, clock])
-}
-
-async fn source(_catalog: &Catalog, _environment: &Environment) -> Option<Finding> {
-    None
 }

@@ -21,6 +21,7 @@ use offcut_shared::{
 };
 
 pub use definition::{Definition, SourceFile};
+pub(crate) use setup::examine;
 pub use setup::{Sample, Summary, set, show};
 
 use crate::scope::Scope;

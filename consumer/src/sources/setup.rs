@@ -85,6 +85,25 @@ pub async fn set(
     Ok(summary)
 }
 
+/// Reads a source again, as a plan would, and gives what a person should hear about.
+pub(crate) async fn examine(catalog: &Catalog, environment: &Environment) -> Result<Vec<String>> {
+    let mut warnings = Vec::new();
+    if let Some(mut mirror) = Mirror::refresh(catalog, environment.id, catalog.now().await?).await? {
+        let definition = Definition::stored(&mirror.definition)?;
+        reading::read(&mut mirror, &definition).await.map_err(|fault| fault.error)?;
+        mirror.commit().await?;
+        warnings.extend(check_right_to_delete(&definition).await.map_err(|fault| fault.error)?);
+    }
+    let unjudged = sources::get(catalog, environment).await?.problem_count;
+    warnings.extend((unjudged > 0).then(|| {
+        format!(
+            "{unjudged} of its rows or files cannot be judged: see `offcut source show {}`",
+            environment.name
+        )
+    }));
+    Ok(warnings)
+}
+
 /// An account that may only read is enough for plans, so this gives a warning and not a refusal.
 async fn check_right_to_delete(definition: &Definition) -> Result<Option<String>, Fault> {
     let (Some(part), Some(backups)) = (&definition.database, &definition.backups) else { return Ok(None) };
