@@ -71,7 +71,7 @@ async fn ids_and_times_are_read_in_each_shape(theirs: Theirs, shapes: &[(&str, &
             id = 'Id'
             site = 'from'
             taken_at = 'When'
-            timezone = 'Europe/Berlin'
+            timezone = 'europe/berlin'
             location = '{number}/{{name}}-{{When:%Y%m%d}}'
             status = 'ok'
             done = [true]"

@@ -21,6 +21,7 @@ use crate::{
                         Example: offcut prune /var/backups --keep-daily 7 --keep-monthly 12"
 )]
 pub struct Args {
+    /// A folder, or an s3://, gs:// or az:// URL
     #[arg(value_name = "URL_OR_PATH")]
     root: String,
     #[command(flatten)]

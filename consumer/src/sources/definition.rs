@@ -6,7 +6,7 @@ use chrono_tz::Tz;
 use encoding_rs_io::DecodeReaderBytesBuilder;
 use offcut_rules::names::TimeFrom;
 use offcut_shared::{Error, Result};
-use serde::{Deserialize, Serialize};
+use serde::{Deserialize, Deserializer, Serialize, de};
 use serde_json::Value;
 use toml::de::DeValue;
 
@@ -53,6 +53,7 @@ pub(super) struct Backups {
     pub site: String,
     pub taken_at: String,
     pub location: Template,
+    #[serde(default, deserialize_with = "zone")]
     pub timezone: Option<Tz>,
     pub status: Option<String>,
     pub done: Option<Vec<Status>>,
@@ -82,11 +83,22 @@ pub(super) struct Listing {
     pub policy: String,
     #[serde(default, alias = "time-from")]
     pub time_from: TimeFrom,
+    #[serde(default, deserialize_with = "zone")]
     pub timezone: Option<Tz>,
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub include: Vec<String>,
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub exclude: Vec<String>,
+}
+
+/// In any case, as on the command line.
+fn zone<'de, D: Deserializer<'de>>(input: D) -> Result<Option<Tz>, D::Error> {
+    let parse = |name: String| {
+        Tz::from_str_insensitive(name.trim()).map_err(|_| {
+            de::Error::custom(format!("{name:?} is not a time zone: write one like UTC or Europe/Berlin"))
+        })
+    };
+    Option::deserialize(input)?.map(parse).transpose()
 }
 
 /// An error, with the key of the source file that it is about, such as `references.0.table`.
