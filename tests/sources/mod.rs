@@ -69,12 +69,13 @@ impl Theirs {
 
     /// Names are written in double quotes for both.
     async fn run(&self, sql: &str) {
-        match &self.pool {
-            Pool::Postgres(pool) => drop(sqlx::raw_sql(AssertSqlSafe(sql)).execute(pool).await.unwrap()),
+        let ran = match &self.pool {
+            Pool::Postgres(pool) => sqlx::raw_sql(AssertSqlSafe(sql)).execute(pool).await.map(drop),
             Pool::MySql(pool) => {
-                drop(sqlx::raw_sql(AssertSqlSafe(sql.replace('"', "`"))).execute(pool).await.unwrap())
+                sqlx::raw_sql(AssertSqlSafe(sql.replace('"', "`"))).execute(pool).await.map(drop)
             }
-        }
+        };
+        ran.unwrap();
     }
 
     async fn texts(&self, sql: &str) -> BTreeSet<String> {
