@@ -4,10 +4,13 @@
 pub mod launcher;
 
 pub mod bucket;
+pub mod garage;
+pub mod guide;
 pub mod instance;
 pub mod messages;
 pub mod place;
 pub mod proxy;
 pub mod servers;
 pub mod stage;
+pub mod synthetic;
 pub mod terminal;

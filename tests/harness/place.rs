@@ -53,7 +53,11 @@ impl Place {
 
     /// An S3 store that takes the keys MinIO refuses.
     pub async fn garage() -> Self {
-        Self(Store::Remote(Service::Garage, Bucket::create(Protocol::S3, servers::garage()).await))
+        Self::on_garage(servers::garage()).await
+    }
+
+    pub async fn on_garage(endpoint: String) -> Self {
+        Self(Store::Remote(Service::Garage, Bucket::create(Protocol::S3, endpoint).await))
     }
 
     /// Keep to 2,000 blobs: Azurite slows sharply.

@@ -6,10 +6,11 @@ use std::path::{Path, PathBuf};
 use std::process::Command;
 use std::sync::LazyLock;
 
-use anyhow::{Context, Result, ensure};
+use anyhow::{Context, Result};
 use sqlx::{AssertSqlSafe, Connection, MySqlConnection, PgConnection};
 use uuid::Uuid;
 
+use super::garage::Garage;
 use super::launcher::home::free_port;
 use super::launcher::process::{Process, scratch_dir};
 use super::launcher::{Postgres, Redis, programs};
@@ -47,7 +48,11 @@ pub fn private_redis() -> Redis {
 /// The URL of a new empty database on the shared Postgres.
 pub async fn fresh_database() -> String {
     static SERVER: LazyLock<Result<Postgres>> = LazyLock::new(|| Postgres::start(&fresh_dir(), false));
-    let (url, name) = (started(&SERVER).url(), fresh_name());
+    fresh_database_on(started(&SERVER)).await
+}
+
+pub async fn fresh_database_on(server: &Postgres) -> String {
+    let (url, name) = (server.url(), fresh_name());
     let mut admin = PgConnection::connect(&url).await.unwrap();
     sqlx::raw_sql(AssertSqlSafe(format!("CREATE DATABASE {name}"))).execute(&mut admin).await.unwrap();
     admin.close().await.unwrap();
@@ -73,7 +78,7 @@ pub fn minio() -> String {
 
 /// The shared Garage's address.
 pub fn garage() -> String {
-    static SERVER: LazyLock<Result<Server>> = LazyLock::new(start_garage);
+    static SERVER: LazyLock<Result<Garage>> = LazyLock::new(Garage::start);
     started(&SERVER).endpoint()
 }
 
@@ -94,14 +99,14 @@ fn started<T>(server: &LazyLock<Result<T>>) -> &T {
     server.as_ref().unwrap_or_else(|error| panic!("{error:#}"))
 }
 
-struct Server {
+pub(super) struct Server {
     port: u16,
     _process: Process,
 }
 
 impl Server {
     /// Waits until the port answers. The data is thrown away, so there is no need of a clean stop.
-    fn start(name: &str, command: &mut Command, dir: &Path, port: u16) -> Result<Self> {
+    pub fn start(name: &str, command: &mut Command, dir: &Path, port: u16) -> Result<Self> {
         let process = Process::spawn(name, command.current_dir(dir), "KILL", &dir.join("server.log"))?
             .ready_when(|_| TcpStream::connect((Ipv4Addr::LOCALHOST, port)).is_ok())?;
         Ok(Self { port, _process: process })
@@ -127,41 +132,6 @@ fn start_azurite() -> Result<Server> {
     azurite.args(["--blobHost", "127.0.0.1", "--blobPort", &port.to_string(), "--silent"]);
     azurite.args(["--inMemoryPersistence", "--disableTelemetry", "--skipApiVersionCheck"]);
     Server::start("Azurite", &mut azurite, &fresh_dir(), port)
-}
-
-fn start_garage() -> Result<Server> {
-    let (dir, port, rpc_port) = (fresh_dir(), free_port()?, free_port()?);
-    let settings = format!(
-        r#"metadata_dir = "meta"
-        data_dir = "data"
-        replication_factor = 1
-        rpc_bind_addr = "127.0.0.1:{rpc_port}"
-        rpc_public_addr = "127.0.0.1:{rpc_port}"
-        rpc_secret = "{SECRET_KEY}"
-        [s3_api]
-        s3_region = "{REGION}"
-        api_bind_addr = "127.0.0.1:{port}"
-        "#
-    );
-    fs::write(dir.join("garage.toml"), settings)?;
-    let program = program("garage")?;
-    let garage = |words: &str| {
-        let mut command = Command::new(&program);
-        command.current_dir(&dir).args(["-c", "garage.toml"]).args(words.split(' '));
-        command
-    };
-    let ask = |words: &str| {
-        let output = garage(words).output()?;
-        ensure!(output.status.success(), "garage {words}: {}", String::from_utf8_lossy(&output.stderr));
-        Ok(String::from_utf8(output.stdout)?)
-    };
-    let server = Server::start("Garage", &mut garage("server"), &dir, port)?;
-    let node = ask("node id -q")?;
-    ask(&format!("layout assign -z test -c 10G {}", &node[..16]))?;
-    ask("layout apply --version 1")?;
-    ask(&format!("key import --yes -n test {ACCESS_KEY} {SECRET_KEY}"))?;
-    ask("key allow --create-bucket test")?;
-    Ok(server)
 }
 
 fn start_mysql() -> Result<Server> {

@@ -1,68 +1,17 @@
 //! What a job costs in requests, which is the same on every machine.
 
-use std::ops::Bound;
 use std::sync::{Arc, Mutex};
 
 use futures::StreamExt;
 use offcut_consumer::storage::Content;
 
 use super::*;
-use crate::harness::proxy::{Fate, Request};
+use crate::harness::synthetic::Synthetic;
 
-/// Answers listings and bulk deletes for more keys than a real store could be given in a test's time.
-struct Synthetic {
-    keys: BTreeSet<String>,
-    /// Keys listed since this was last zeroed, less those deleted, and the most that has been.
-    ahead: usize,
-    most_ahead: usize,
-}
-
-impl Synthetic {
-    async fn serve(keys: impl IntoIterator<Item = String>) -> (Store, Proxy, Arc<Mutex<Self>>) {
-        let (store, proxy) = open_through_proxy(&Place::minio().await).await;
-        let bucket = Arc::new(Mutex::new(Self { keys: keys.into_iter().collect(), ahead: 0, most_ahead: 0 }));
-        let served = bucket.clone();
-        proxy.decide(move |request| {
-            let mut bucket = served.lock().unwrap();
-            let body = if request.is_listing() { bucket.list(&request) } else { bucket.delete(&request) };
-            std::future::ready(Fate::Answer(200, body))
-        });
-        (store, proxy, bucket)
-    }
-
-    fn list(&mut self, request: &Request) -> String {
-        let (prefix, shallow) = (request.query("prefix").unwrap(), request.query("delimiter").is_some());
-        let mut from = request.query("continuation-token").unwrap_or(prefix.clone());
-        let mut body = String::from("<ListBucketResult>");
-        for listed in 0.. {
-            let mut rest = self.keys.range::<str, _>((Bound::Included(from.as_str()), Bound::Unbounded));
-            let Some(key) = rest.next().filter(|key| key.starts_with(&prefix)) else { break };
-            if listed == 1000 {
-                return body
-                    + &format!("<NextContinuationToken>{key}</NextContinuationToken></ListBucketResult>");
-            }
-            if let Some(slash) = key[prefix.len()..].find('/').filter(|_| shallow) {
-                let directory = &key[..prefix.len() + slash];
-                body += &format!("<CommonPrefixes><Prefix>{directory}/</Prefix></CommonPrefixes>");
-                from = format!("{directory}0");
-            } else {
-                let size = u8::from(!key.ends_with('/'));
-                body += &format!("<Contents><Key>{key}</Key><Size>{size}</Size></Contents>");
-                from = format!("{key} ");
-                self.ahead += 1;
-                self.most_ahead = self.most_ahead.max(self.ahead);
-            }
-        }
-        body + "<IsTruncated>false</IsTruncated></ListBucketResult>"
-    }
-
-    fn delete(&mut self, request: &Request) -> String {
-        let keys = request.deleted_keys();
-        assert!(keys.len() <= 1000 && keys.iter().all(|key| self.keys.remove(key)));
-        self.ahead -= keys.len();
-        let deleted: String = keys.iter().map(|key| format!("<Deleted><Key>{key}</Key></Deleted>")).collect();
-        format!("<DeleteResult>{deleted}</DeleteResult>")
-    }
+async fn synthetic(keys: impl IntoIterator<Item = String>) -> (Store, Proxy, Arc<Mutex<Synthetic>>) {
+    let (store, proxy) = open_through_proxy(&Place::minio().await).await;
+    let bucket = Synthetic::behind(&proxy, keys);
+    (store, proxy, bucket)
 }
 
 fn tables(count: usize) -> Vec<String> {
@@ -97,7 +46,7 @@ async fn sibling_directories_share_listings_and_bulk_deletes() {
 #[tokio::test]
 async fn two_hundred_directories_of_a_hundred_objects_take_under_fifty_requests() {
     let tables = tables(201);
-    let (store, proxy, bucket) = Synthetic::serve(parts(&tables, 100)).await;
+    let (store, proxy, bucket) = synthetic(parts(&tables, 100)).await;
     assert_eq!(remove(&store, &tables[..200]).await, vec![gone(100, 100); 200]);
     assert!(requests(&proxy, "200 directories of 100") < 50);
     assert_eq!(bucket.lock().unwrap().keys, parts(&tables[200..], 100).collect());
@@ -117,14 +66,14 @@ async fn azure_is_listed_past_one_page_and_deleted_in_batches_of_256() {
 #[tokio::test]
 async fn neighbouring_backups_cost_about_one_listing_a_thousand() {
     let backups = backups(600);
-    let (store, proxy, _) = Synthetic::serve(backups.clone()).await;
+    let (store, proxy, _) = synthetic(backups.clone()).await;
     assert!(survey(&store, &backups).await.iter().all(|survey| survey.content == Content::Present));
     assert!(requests(&proxy, "21,000 backups") <= 27);
 }
 
 #[tokio::test]
 async fn scattered_keys_do_not_list_the_whole_bucket() {
-    let (store, proxy, _) = Synthetic::serve(backups(6000)).await;
+    let (store, proxy, _) = synthetic(backups(6000)).await;
     let names =
         ["sites/site-17/db-03.gz", "sites/site-3500/", "sites/site-3501/none", "sites/site-999/db-34.gz"];
     let files: Vec<_> = survey(&store, &names).await.iter().map(|survey| survey.measure.files).collect();
@@ -137,8 +86,8 @@ async fn a_directory_too_large_to_remember_is_removed_a_few_pages_at_a_time() {
     // Long keys pass the survey's 16 MB with few objects.
     let (count, padding) = (17_000, "x".repeat(980));
     let held = (0..count).map(|n| format!("t/{n}{padding}")).chain(["t2/a".into()]);
-    let (store, proxy, bucket) = Synthetic::serve(held).await;
-    assert_eq!(store.files("").next().await.unwrap().unwrap().len(), 1000);
+    let (store, proxy, bucket) = synthetic(held).await;
+    assert_eq!(store.files("t/").next().await.unwrap().unwrap().len(), 1000);
     assert_eq!(proxy.take_log().len(), 1, "a page is asked for only when it is wanted");
 
     let targets = cleared(&store, &["t/"], None).await;
@@ -156,7 +105,38 @@ async fn a_directory_too_large_to_remember_is_removed_a_few_pages_at_a_time() {
 #[tokio::test]
 async fn a_directory_under_a_leading_slash_is_gone_only_once_it_is_empty() {
     let names: Vec<_> = (0..8).map(|n| format!("{n}/")).chain(["/odd/".into()]).collect();
-    let (store, _proxy, bucket) = Synthetic::serve(parts(&names, 1).chain(set(&["/odd/", "odd/"]))).await;
+    let (store, _proxy, bucket) = synthetic(parts(&names, 1).chain(set(&["/odd/", "odd/"]))).await;
     assert_eq!(remove(&store, &names).await, vec![gone(1, 1); 9]);
     assert_eq!(bucket.lock().unwrap().keys, set(&["odd/"]));
+}
+
+#[tokio::test]
+async fn a_long_listing_goes_in_parts_that_give_each_key_once() {
+    let loose = ["README", "sites/site-1", "sites/site-1.txt", "sites/site-19x", "sites//odd", "other/a/b"];
+    let keys: BTreeSet<String> = backups(600).into_iter().chain(loose.map(String::from)).collect();
+    let (store, proxy, _) =
+        synthetic(keys.iter().cloned().chain(["sites/".into(), "sites/empty/".into()])).await;
+    let pages: Vec<_> = store.files("").collect().await;
+    let mut listed =
+        Vec::from_iter(pages.into_iter().flat_map(Result::unwrap).map(|file| file.key.to_string()));
+    listed.sort();
+    assert!(listed.iter().eq(&keys));
+    let log = proxy.take_log();
+    let parts = BTreeSet::from_iter(log.iter().map(|request| request.query("prefix")));
+    assert!(parts.len() > 8 && log.len() < 45, "{} parts in {} requests", parts.len(), log.len());
+}
+
+#[tokio::test]
+async fn a_page_of_sites_is_listed_from_its_first_key_and_an_absence_is_still_proven() {
+    let mut keys = backups(2000);
+    keys.sort();
+    let (store, proxy, bucket) = synthetic(keys.clone()).await;
+    let page = &keys[30_000..34_900];
+    assert!(survey(&store, page).await.iter().all(|survey| survey.content == Content::Present));
+    assert!(requests(&proxy, "140 sites among 2,000") <= 5);
+
+    bucket.lock().unwrap().keys.remove(&page[7]);
+    assert_eq!(survey(&store, page).await[7].content, Content::Missing);
+    let last = proxy.take_log().pop().unwrap();
+    assert!(last.query("start-after").is_none() && page[7].starts_with(&last.query("prefix").unwrap()));
 }

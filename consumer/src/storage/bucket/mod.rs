@@ -12,6 +12,7 @@ mod connect;
 mod remove;
 mod retry;
 mod s3;
+mod spread;
 mod survey;
 mod xml;
 
@@ -60,12 +61,14 @@ struct Listing {
     /// Whether to stop at the next `/`, and name the directories there.
     shallow: bool,
     limit: usize,
+    /// Asks to skip the keys up to this one. A store may ignore it, and Azure is not asked.
+    after: Option<String>,
     token: Option<String>,
 }
 
 impl Listing {
     fn deep(prefix: &str) -> Self {
-        Self { prefix: prefix.into(), shallow: false, limit: PAGE, token: None }
+        Self { prefix: prefix.into(), shallow: false, limit: PAGE, after: None, token: None }
     }
 
     fn shallow(prefix: &str) -> Self {
@@ -102,7 +105,8 @@ impl Bucket {
     /// Here, and only here, the root's prefix is put on a listing and taken off its keys.
     async fn page(&self, listing: &Listing, mut backoff: Backoff) -> Result<Page> {
         let root = self.root.prefix();
-        let absolute = Listing { prefix: format!("{root}{}", listing.prefix), ..listing.clone() };
+        let after = listing.after.as_ref().map(|after| format!("{root}{after}"));
+        let absolute = Listing { prefix: format!("{root}{}", listing.prefix), after, ..listing.clone() };
         let failed = |error: StorageError| error.during("list", &self.location(&listing.prefix));
         let mut page = loop {
             let answer = match self.is_azure() {
@@ -152,8 +156,11 @@ impl Bucket {
         let file = |Object { key, bytes, modified, .. }| {
             Key::listed(key).filter(|key| !key.is_directory()).map(|key| File { key, bytes, modified })
         };
-        let files = move |page: Page| page.objects.into_iter().filter_map(file).collect();
-        self.pages(Listing::deep(prefix)).map_ok(files).boxed()
+        let files = move |objects: Vec<Object>| objects.into_iter().filter_map(file).collect();
+        let until_an_error = |failed: &mut bool, page: Result<_>| {
+            std::future::ready((!std::mem::replace(failed, page.is_err())).then_some(page))
+        };
+        self.everything(prefix.into(), 0).map_ok(files).scan(false, until_an_error).boxed()
     }
 
     pub async fn directories(&self, prefix: &str) -> Result<Vec<Key>> {

@@ -24,7 +24,8 @@ pub(super) async fn list(client: &Client, listing: &Listing) -> Result<Page> {
     let mut query =
         vec![("list-type", "2"), ("encoding-type", "url"), ("max-keys", &limit), ("prefix", &listing.prefix)];
     query.extend(listing.shallow.then_some(("delimiter", "/")));
-    query.extend(listing.token.as_deref().map(|token| ("continuation-token", token)));
+    let from = listing.token.as_deref().map(|token| ("continuation-token", token));
+    query.extend(from.or(listing.after.as_deref().map(|after| ("start-after", after))));
     let reply = client.get(&client.url, &query).await?;
     let result = Element::parse(reply.body(), "ListBucketResult")?;
 

@@ -4,6 +4,7 @@
 //! A directory's measure, or any absence, is proven only by a listing that ran from the start of a
 //! covering prefix to its end. Keys share the listing of their common prefix for as long as it pays;
 //! when it does not, they are split at their next character, and each part is listed by itself.
+//! Objects are first looked for where a store that lists in order would have them.
 
 use std::collections::HashMap;
 use std::sync::atomic::{AtomicUsize, Ordering};
@@ -51,11 +52,12 @@ impl Bucket {
         let mut answers = Vec::with_capacity(keys.len());
         let mut waiting = Vec::from_iter((!all.is_empty()).then_some(all));
         let mut running = FuturesUnordered::new();
+        let mut seeks = !self.is_azure() && !keys.iter().any(Key::is_directory);
         loop {
             while running.len() < LISTINGS_AT_ONCE
                 && let Some(group) = waiting.pop()
             {
-                running.push(self.survey_group(group, &room, &outage));
+                running.push(self.survey_group(group, std::mem::take(&mut seeks), &room, &outage));
             }
             let Some(progress) = running.next().await else { break };
             waiting.extend(progress.groups.into_iter().rev());
@@ -71,34 +73,41 @@ impl Bucket {
     async fn survey_group<'k>(
         &self,
         keys: Vec<&'k str>,
+        seeks: bool,
         room: &AtomicUsize,
         outage: &Outage,
     ) -> Progress<'k> {
         let mut tally = Tally::new(keys, room);
         let outcome = match outage.check() {
-            Ok(()) => self.list_into(&mut tally, outage).await,
+            Ok(()) => self.list_into(&mut tally, seeks, outage).await,
             Err(error) => Err(error),
         };
         tally.conclude(outcome)
     }
 
-    /// Returns whether the listing ran to its end.
-    async fn list_into(&self, tally: &mut Tally<'_, '_>, outage: &Outage) -> Result<bool> {
+    /// Returns whether the listing ran from its start to its end. One that `seeks` begins at the first key.
+    async fn list_into(&self, tally: &mut Tally<'_, '_>, seeks: bool, outage: &Outage) -> Result<bool> {
         let (prefix, wanted) = (tally.prefix, tally.keys.len());
         let flat = tally.keys.iter().all(|key| !key.ends_with('/') && !key[prefix.len()..].contains('/'));
-        let mut pages = self.pages(if flat { Listing::shallow(prefix) } else { self.whole(prefix) });
+        let (first, last) = (tally.keys[0], tally.keys[wanted - 1]);
+        let before_first = &first[..first.floor_char_boundary(first.len() - 1)];
+        let after = (seeks && before_first.len() > prefix.len()).then(|| before_first.to_owned());
+        let skips = after.is_some();
+        let listing = if flat { Listing::shallow(prefix) } else { self.whole(prefix) };
+        let mut pages = self.pages(Listing { after, ..listing });
         let allowance = (1 + wanted / 16).min(BARREN_PAGES);
         let (mut read, mut barren) = (0, 0);
         loop {
             let page = pages.try_next().await;
             outage.note(&page);
-            let Some(page) = page? else { return Ok(true) };
+            let Some(page) = page? else { return Ok(!skips) };
             let before = tally.matches;
             page.objects.iter().for_each(|object| tally.add(object));
             if page.next.is_none() {
-                return Ok(true);
+                return Ok(!skips);
             }
-            if tally.objects_seen == wanted {
+            let passed_all = skips && page.objects.last().is_some_and(|object| object.key.as_str() > last);
+            if tally.objects_seen == wanted || passed_all {
                 return Ok(false);
             }
             read += 1;
@@ -106,7 +115,8 @@ impl Bucket {
             // Listed alone, each key costs a request, and each 1,000 of its objects another.
             let pays = barren < allowance && read < allowance + tally.keys_seen + tally.matches / PAGE;
             let expected_pages = wanted.checked_div(tally.keys_seen).unwrap_or(0);
-            let long = read == 1 && expected_pages >= PAGES_A_PART * split(&tally.keys, prefix).len();
+            let long =
+                !skips && read == 1 && expected_pages >= PAGES_A_PART * split(&tally.keys, prefix).len();
             if wanted > 1 && (long || !pays) {
                 return Ok(false);
             }
@@ -122,7 +132,7 @@ pub(super) fn common_prefix<'k>(keys: &[&'k str]) -> &'k str {
 }
 
 /// Sorted keys, grouped by their character after `prefix`.
-fn split<'k>(keys: &[&'k str], prefix: &str) -> Vec<Vec<&'k str>> {
+pub(super) fn split<'k>(keys: &[&'k str], prefix: &str) -> Vec<Vec<&'k str>> {
     let next = |key: &str| key[prefix.len()..].chars().next();
     keys.chunk_by(|a, b| next(a) == next(b)).map(<[_]>::to_vec).collect()
 }
