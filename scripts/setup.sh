@@ -38,6 +38,15 @@ need_for_sdk() {
     python_package 'schemathesis==4.*'
 }
 
+need_for_bench() {
+    need_for_demo
+    program minio - - minio-server
+    program garage - - garage
+    program s5cmd - - s5cmd
+    program rclone - - rclone
+    type -P time >/dev/null || from_conda+=' time'
+}
+
 need_for_lints() {
     program shellcheck shellcheck ShellCheck shellcheck
     program docker-compose - - docker-compose

@@ -1,0 +1,54 @@
+//! Times the release binary beside its peers, on the same data, and checks what survives each run.
+
+#![allow(clippy::disallowed_methods, reason = "the benchmark clears away its own data")]
+
+mod baseline;
+mod bucket;
+mod data;
+mod disk;
+mod figures;
+#[path = "../tests/harness/mod.rs"]
+pub mod harness;
+mod service;
+
+use harness::instance::Instance;
+use harness::launcher::Postgres;
+use harness::servers::{fresh_database_on, fresh_dir};
+
+pub struct Bench {
+    /// It syncs its commits, as one in production would.
+    postgres: Postgres,
+    pub rounds: usize,
+}
+
+impl Bench {
+    pub async fn instance(&self) -> Instance {
+        Instance::on(fresh_database_on(&self.postgres).await).await
+    }
+}
+
+#[tokio::main]
+async fn main() {
+    let chosen: Vec<String> = std::env::args().skip(1).filter(|argument| argument != "--bench").collect();
+    let rounds = std::env::var("ROUNDS").map_or(3, |rounds| rounds.parse().expect("ROUNDS is a number"));
+    let bench = &Bench { postgres: Postgres::start(&fresh_dir(), true).unwrap(), rounds };
+    macro_rules! rows {
+        ($($name:literal => $row:path),* $(,)?) => {
+            let names = [$($name),*];
+            assert!(chosen.iter().all(|name| names.contains(&name.as_str())), "the rows are {names:?}");
+            $(if chosen.is_empty() || chosen.iter().any(|name| name == $name) { $row(bench).await })*
+        };
+    }
+    rows! {
+        "disk" => disk::delete_and_list,
+        "s3" => bucket::orphans,
+        "nightly" => bucket::nightly,
+        "first" => disk::first_cleanup,
+        "sites" => disk::more_sites,
+        "directories" => disk::more_directories,
+        "million" => bucket::million_keys,
+        "workers" => service::workers,
+        "claims" => service::claims,
+        "wake" => service::wake,
+    }
+}
