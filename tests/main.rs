@@ -8,6 +8,7 @@ mod campaign;
 mod cases;
 mod doctor;
 pub mod harness;
+mod manual;
 mod metrics;
 mod places;
 mod private_servers;

@@ -1,6 +1,7 @@
 //! The guides' commands, run as they are typed.
 
 use super::*;
+use crate::harness::guide::follow;
 use crate::harness::instance::outcome;
 
 /// An installation whose working directory has this folder.
@@ -16,12 +17,6 @@ async fn succeeds(offcut: &Instance, program: &str, arguments: &[&str]) -> Strin
     let ended = outcome(command).await;
     assert_eq!(ended.code, 0, "{}{}", ended.stdout, ended.stderr);
     ended.stdout
-}
-
-async fn follow(offcut: &Instance, guide: &str) {
-    let script: String =
-        guide.split("```sh\n").skip(1).map(|rest| rest.split("```").next().unwrap()).collect();
-    succeeds(offcut, "bash", &["-euxc", &script]).await;
 }
 
 #[tokio::test]
