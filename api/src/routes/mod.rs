@@ -14,6 +14,7 @@ mod policies;
 mod report;
 mod runs;
 mod sites;
+mod sources;
 mod tables;
 
 use std::sync::LazyLock;
@@ -33,6 +34,7 @@ fn all() -> Routes {
     let groups = [
         ("environments", environments::routes()),
         ("orphans", orphans::routes()),
+        ("sources", sources::routes()),
         ("policies", policies::routes()),
         ("sites", sites::routes()),
         ("backups", backups::routes()),

@@ -21,7 +21,8 @@ use super::{
 };
 use crate::storage::{Content, Store};
 
-#[derive(Debug, Serialize)]
+#[derive(Debug, Serialize, utoipa::ToSchema)]
+#[schema(as = SourceSummary)]
 pub struct Summary {
     #[serde(flatten)]
     pub source: Source,
@@ -32,7 +33,7 @@ pub struct Summary {
     pub warnings: Vec<String>,
 }
 
-#[derive(Debug, Serialize)]
+#[derive(Debug, Serialize, utoipa::ToSchema)]
 pub struct Sample {
     /// Null for a reference, like the time and the status.
     pub site: Option<String>,

@@ -21,6 +21,7 @@ def test_the_installed_wheel_is_typed():
 def test_the_models_have_the_fields_that_the_server_sends(instance):
     schemas = httpx.get(f"{instance.url}/openapi.json").json()["components"]["schemas"]
     renamed = {
+        "Source": "SourceSummary",
         "NewBackup": "BackupRecord",
         "PlanItem": "Item",
         "OrphanedLocation": "Leftover",
@@ -99,6 +100,18 @@ def test_settings_policies_and_sites_are_changed_and_removed(client, env):
     client.environments.delete(env)
     client.environments.forget(env)
     assert env not in [environment.name for environment in client.environments.list()]
+
+
+def test_a_source_is_set_shown_and_removed(client, env, root):
+    put(root / "dumps/shop-2025-03-01.sql.gz")
+    with pytest.raises(offcut.InvalidError, match="line 2"):
+        client.sources.set(env, "[listing]\nprefx = 'dumps'\n")
+    source = client.sources.set(env, "[listing]\nprefix = 'dumps'\npolicy = 'pro'\n")
+    assert (source.backups, source.samples[0].exists) == (1, True)
+    assert client.sources.get(env).definition == client.sources.remove(env).definition == source.definition
+    with pytest.raises(offcut.NotFoundError):
+        client.sources.get(env)
+    assert len(files(root)) == 1
 
 
 def test_lists_and_plans_follow_their_pages(client, env, monkeypatch):

@@ -9,11 +9,12 @@ use sqlx::PgConnection;
 use super::{Catalog, environments::Environment};
 use crate::{Error, Result};
 
-#[derive(Debug, Clone, Serialize, sqlx::FromRow)]
+#[derive(Debug, Clone, Serialize, sqlx::FromRow, utoipa::ToSchema)]
 pub struct Source {
     #[serde(skip)]
     pub environment_id: i64,
     pub environment: String,
+    #[schema(value_type = Object)]
     pub definition: Value,
     pub set_at: DateTime<Utc>,
     /// When the reading that is mirrored began.
@@ -31,7 +32,8 @@ pub struct Source {
 }
 
 /// How much of a source is mirrored.
-#[derive(Debug, Clone, Copy, Serialize, sqlx::FromRow)]
+#[derive(Debug, Clone, Copy, Serialize, sqlx::FromRow, utoipa::ToSchema)]
+#[schema(as = SourceCounts)]
 pub struct Counts {
     pub sites: i64,
     pub backups: i64,

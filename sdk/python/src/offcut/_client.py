@@ -1,7 +1,7 @@
 """The entry point."""
 
 from ._backups import Backups, Holds, Policies, Sites
-from ._environments import Environments
+from ._environments import Environments, Sources
 from ._runs import Audit, Runs
 from ._tables import Tables
 from ._transport import Transport
@@ -18,6 +18,7 @@ class Client:
     def __init__(self, url: str, token: str, *, timeout: float = 70.0, retries: int = 3) -> None:
         self._transport = Transport(url, token, timeout, retries)
         self.environments = Environments(self._transport)
+        self.sources = Sources(self._transport)
         self.policies = Policies(self._transport)
         self.sites = Sites(self._transport)
         self.backups = Backups(self._transport)

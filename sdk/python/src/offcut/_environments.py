@@ -1,4 +1,4 @@
-"""Environments, their plans and their orphaned locations."""
+"""Environments, their sources, their plans and their orphaned locations."""
 
 from collections.abc import Iterator, Mapping
 from datetime import datetime
@@ -7,7 +7,7 @@ from typing import Any, Literal
 
 from ._decode import decode
 from ._transport import PAGE_SIZE, Resource, given, under
-from .models import Environment, Explanation, Mode, OrphanedLocations, Plan
+from .models import Environment, Explanation, Mode, OrphanedLocations, Plan, Source
 
 Off = Literal["off"]
 
@@ -94,3 +94,17 @@ class Environments(Resource):
         body = {"older_than_days": older_than_days, "allow_empty_catalog": allow_empty_catalog}
         route = under(name, "/orphaned-locations/delete")
         return self._transport.call(OrphanedLocations, "POST", route, body=body)
+
+
+class Sources(Resource):
+    def get(self, environment: str) -> Source:
+        return self._transport.call(Source, "GET", under(environment, "/source"))
+
+    def set(self, environment: str, toml: str) -> Source:
+        """Checks the text of a source file against its database or bucket, and puts it in force."""
+        # Never repeated: setting it again accepts that a source has lost all its references.
+        return self._transport.call(Source, "PUT", under(environment, "/source"), body={"toml": toml})
+
+    def remove(self, environment: str) -> Source:
+        """No row and no file is deleted, but nothing protects them any more."""
+        return self._transport.call(Source, "DELETE", under(environment, "/source"))

@@ -31,6 +31,32 @@ class Environment:
 
 
 @dataclass(frozen=True)
+class Sample:
+    site: str | None
+    location: str
+    taken_at: datetime | None
+    status: str | None
+    exists: bool | None
+
+
+@dataclass(frozen=True)
+class Source:
+    """Only setting a source fills `samples`."""
+
+    environment: str
+    definition: dict[str, Any]
+    set_at: datetime
+    read_at: datetime
+    sites: int
+    backups: int
+    references: int
+    problem_count: int
+    problems: list[str]
+    samples: list[Sample]
+    warnings: list[str]
+
+
+@dataclass(frozen=True)
 class Policy:
     name: str
     keep_within: str | None
