@@ -221,7 +221,7 @@ CREATE TABLE offcut.deletions (
 CREATE INDEX ON offcut.deletions (job_id, id) WHERE state IN ('nominated', 'started');
 CREATE INDEX ON offcut.deletions (environment_id) WHERE state = 'failed';
 CREATE INDEX ON offcut.deletions (ended_at) WHERE state = 'discarded' AND started_at IS NULL;
-CREATE INDEX ON offcut.deletions (location);
+CREATE INDEX ON offcut.deletions (location) WHERE started_at IS NOT NULL;
 CREATE INDEX ON offcut.deletions (environment_id, name) WHERE cause = 'dropped_table';
 
 -- The readings of started deletions. Each stands until an hour after its deletion ends.

@@ -5,9 +5,13 @@
 # otherwise from conda-forge, into a cache folder that is safe to delete.
 
 # program COMMAND APT_PACKAGE DNF_PACKAGE CONDA_PACKAGE, with - where there is none.
-need_for_demo() {
+need_for_build() {
     program cargo - - rust
     program cc build-essential gcc c-compiler
+}
+
+need_for_demo() {
+    need_for_build
     program initdb postgresql postgresql-server postgresql
     have valkey-server || program redis-server redis-server valkey redis-server
 }

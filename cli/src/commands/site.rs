@@ -62,8 +62,11 @@ pub async fn run(args: Args, context: &Context) -> Result<Exit> {
         Command::Set { site, policy, yes, .. } => {
             match policies::get(catalog, &policy).await {
                 Ok(policy) if !yes => {
-                    let selection =
-                        Selection { environment: Some(environment.id), names: &[site.clone()], policy: None };
+                    let selection = Selection {
+                        environment: Some(environment.id),
+                        names: std::slice::from_ref(&site),
+                        policy: None,
+                    };
                     super::policy::confirm_losses(context, catalog, selection, &policy.rules).await?;
                 }
                 Ok(_) | Err(Error::NotFound(_)) => {}
