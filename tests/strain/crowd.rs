@@ -18,7 +18,6 @@ use crate::harness::proxy::Request;
 async fn environments_due_at_the_same_second_each_get_one_run_and_redis_and_the_job_table_stay_small() {
     let count: i64 = std::env::var("CROWD_ENVIRONMENTS").map_or(1000, |text| text.parse().unwrap());
     let (rig, disk) = (Rig::new("").await, Place::disk());
-    rig.offcut.set("OFFCUT_LEASE", "60s");
     let create = async |number: i64| {
         disk.put(&format!("{number}/file"), "x").await;
         let settings = Settings {

@@ -33,7 +33,6 @@ impl Rig {
 
     async fn on(place: Place, flags: &str) -> Self {
         let (offcut, proxy) = (Instance::new().await, Proxy::before(&place).await);
-        offcut.set("OFFCUT_LEASE", "2s");
         offcut.create_at("prod", &place, &place.root(), proxy.reroute(place.options()), flags).await;
         place.put("neighbour", "x").await;
         Self { catalog: offcut.catalog().await, offcut, place, proxy }

@@ -45,6 +45,7 @@ async fn ten_thousand_due_jobs_wait_in_postgres_and_not_in_redis() {
 #[tokio::test]
 async fn a_lost_message_is_sent_again_although_redis_remembers_its_id() {
     let rig = Rig::new("").await;
+    rig.offcut.set("OFFCUT_LEASE", "2s");
     rig.due_table("t", 3).await;
     let run = rig.detach().await;
     let messages = Messages::of(&rig.offcut);
@@ -139,6 +140,7 @@ async fn a_full_worker_stops_and_hands_its_jobs_back_and_the_next_starts_at_once
 #[tokio::test]
 async fn a_job_that_always_fails_gets_six_attempts_and_a_kill_counts_as_one() {
     let rig = Rig::new("").await;
+    rig.offcut.set("OFFCUT_LEASE", "2s");
     rig.due_table("t", 3).await;
     let _never = rig.hold_back(|_| true);
     let run = rig.detach().await;

@@ -67,6 +67,7 @@ async fn a_run_backs_off_from_slow_down_and_finishes() {
 #[tokio::test]
 async fn a_run_killed_in_mid_delete_is_finished_by_the_next_and_counted_once() {
     let rig = Rig::new("--option disable_bulk_delete=true").await;
+    rig.offcut.set("OFFCUT_LEASE", "2s");
     rig.due_table("t", 20).await;
     let deletes = AtomicUsize::new(0);
     rig.proxy.decide(move |request| {
@@ -109,7 +110,6 @@ async fn the_delete_rate_is_shared_by_all_workers() {
     /// Single requests are let through in groups of this many.
     const BURST: f64 = 16.0;
     let rig = Rig::new(&format!("--delete-rate {RATE} --option disable_bulk_delete=true")).await;
-    rig.offcut.set("OFFCUT_LEASE", "60s");
     // A table and a site, so that there are two delete jobs.
     rig.due_table("t", 48).await;
     rig.place.put_many((0..48).map(|part| format!("old/{part}")), "x").await;

@@ -64,6 +64,7 @@ async fn a_worker_that_a_migration_overtakes_leaves_its_job_undone_and_says_why(
 #[tokio::test]
 async fn a_job_of_an_unknown_version_is_left_to_a_worker_that_knows_it() {
     let rig = Rig::new("").await;
+    rig.offcut.set("OFFCUT_LEASE", "2s");
     rig.due_table("t", 3).await;
     let environment = environments::get(&rig.catalog, "prod").await.unwrap();
     let run = request::start(&rig.catalog, "test", &environment, Request::default()).await.unwrap();
