@@ -86,7 +86,7 @@ fn sized<'a>(present: &Present<'a>) -> Vec<SizedSite<'a>> {
 }
 
 pub(super) async fn project(catalog: &Catalog, present: Present<'_>) -> Result<Projection> {
-    let Present { now, sites, .. } = present;
+    let now = present.now;
     let sized = sized(&present);
     if sized.is_empty() {
         return Ok(Projection::default());
@@ -114,11 +114,11 @@ pub(super) async fn project(catalog: &Catalog, present: Present<'_>) -> Result<P
     let points = [(now, Change::default())].into_iter().chain(times.into_iter().zip(changes.await?));
     Ok(Projection {
         points: points.map(point).collect(),
-        assumptions: assumptions(sites.len(), &sized, sample.len()),
+        assumptions: assumptions(&present, &sized, sample.len()),
     })
 }
 
-fn assumptions(sites: usize, sized: &[SizedSite], sampled: usize) -> Vec<String> {
+fn assumptions(present: &Present, sized: &[SizedSite], sampled: usize) -> Vec<String> {
     let mut assumptions = vec![
         "Each site goes on making backups as often, and as large, as its latest ones. One that has stopped makes none."
             .to_owned(),
@@ -133,6 +133,10 @@ fn assumptions(sites: usize, sized: &[SizedSite], sampled: usize) -> Vec<String>
         assumptions
             .push("A backup with no recorded size is as large as its site's or environment's mean.".into());
     }
+    if present.subjects.iter().any(|subject| subject.price.minimum_days > 0) {
+        assumptions.push("Early-deletion charges are not taken off, and may undo much of the saving.".into());
+    }
+    let sites = present.sites.len();
     if sized.len() < sites {
         let (some, all) = (number(sites - sized.len()), number(sites));
         assumptions.push(format!("No size is known for {some} of {all} sites, so they stay as they are."));
