@@ -72,3 +72,13 @@ async fn an_empty_instance_says_how_to_begin() {
     assert_eq!((&report["bytes_deleted"], &report["days"]), (&json!(0), &json!([])));
     instance.fails(1, "report --html missing/report.html", "cannot write the report to missing").await;
 }
+
+#[tokio::test]
+async fn the_demo_ends_by_writing_a_page_that_says_its_data_is_made_up() {
+    let instance = Instance::new().await;
+    assert!(instance.ok("demo --sites 2").await.contains("offcut-demo.html"));
+    let page = std::fs::read_to_string(instance.dir.join("offcut-demo.html")).unwrap();
+    for part in ["Sample data from offcut demo", "Cleanup has deleted", "<svg"] {
+        assert!(page.contains(part), "the page lacks {part}");
+    }
+}
