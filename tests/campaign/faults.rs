@@ -166,7 +166,8 @@ impl<'a> Saboteur<'a> {
 
     pub fn assert_all_alive(&mut self) {
         for service in self.workers.iter_mut().chain(&mut self.schedulers) {
-            assert!(service.is_alive() && !service.log().contains("panicked"), "{}", service.log());
+            assert_eq!(service.exit_status(), None, "a service ended by itself: {}", service.log());
+            assert!(!service.log().contains("panicked"), "{}", service.log());
         }
     }
 
