@@ -11,17 +11,33 @@ use crate::{Result, lock::Exclusive, place::Place};
 /// Locations resolved in one transaction.
 const LINK_PAGE: i64 = 5000;
 
-/// A run that waited in the queue does not rely on a pass older than this.
+/// A run that waited in the queue does not rely on a pass that ended longer ago than this,
 const MAX_AGE: TimeDelta = TimeDelta::minutes(1);
+
+/// or than this many times what the pass took, so that a long queue spends a tenth of its time on passes at most.
+const MAX_AGE_IN_PASSES: i32 = 9;
+
+/// One pass over every location on local disk.
+#[derive(Clone, Copy, Debug)]
+pub(super) struct Pass {
+    began: DateTime<Utc>,
+    ended: DateTime<Utc>,
+}
+
+impl Pass {
+    fn serves(self, since: DateTime<Utc>, now: DateTime<Utc>) -> bool {
+        self.began >= since && now - self.ended <= MAX_AGE.max((self.ended - self.began) * MAX_AGE_IN_PASSES)
+    }
+}
 
 /// Resolves the links of every location on local disk again, unless this process began to after `since`.
 /// So runs that fall due together share one pass.
 pub async fn resolve(catalog: &Catalog, since: DateTime<Utc>) -> Result<()> {
-    let mut resolved = catalog.links_resolved.lock().await;
-    let now = catalog.now().await?;
-    if resolved.is_none_or(|resolved| resolved < since.max(now - MAX_AGE)) {
+    let mut last = catalog.links_resolved.lock().await;
+    let began = catalog.now().await?;
+    if !last.is_some_and(|pass| pass.serves(since, began)) {
         resolve_all(catalog).await?;
-        *resolved = Some(now);
+        *last = Some(Pass { began, ended: catalog.now().await? });
     }
     Ok(())
 }
@@ -87,4 +103,28 @@ async fn relink(catalog: &Catalog, changed: &[(i64, Place)]) -> Result<()> {
     .execute(lock.connection())
     .await?;
     lock.commit().await
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn at(seconds: i64) -> DateTime<Utc> {
+        DateTime::UNIX_EPOCH + TimeDelta::seconds(seconds)
+    }
+
+    #[test]
+    fn a_pass_serves_only_runs_that_were_due_before_it_began() {
+        let pass = Pass { began: at(100), ended: at(101) };
+        assert!(pass.serves(at(100), at(161)));
+        assert!(!pass.serves(at(101), at(102)));
+        assert!(!pass.serves(at(100), at(162)));
+    }
+
+    #[test]
+    fn a_slow_pass_is_not_stale_as_soon_as_it_ends() {
+        let pass = Pass { began: at(100), ended: at(200) };
+        assert!(pass.serves(at(0), at(1100)));
+        assert!(!pass.serves(at(0), at(1101)));
+    }
 }

@@ -59,7 +59,7 @@ pub struct Catalog {
     pool: PgPool,
     lease: Duration,
     /// When this process last began a pass over the links on local disk that it finished.
-    links_resolved: Arc<Mutex<Option<DateTime<Utc>>>>,
+    links_resolved: Arc<Mutex<Option<links::Pass>>>,
 }
 
 impl Catalog {
