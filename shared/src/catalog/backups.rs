@@ -122,8 +122,10 @@ impl Recorder {
         let rows: Vec<_> = latest.into_values().map(row).collect();
         let (added, updated) = store(&mut self.tx, self.environment.id, &rows).await?;
         let confined = self.confinement.is_some();
-        let marked = confinement::mark(&mut self.tx, self.environment.id, &places, confined).await?;
-        self.vouched_for += if confined { 0 } else { marked };
+        if confined || added < given {
+            let marked = confinement::mark(&mut self.tx, self.environment.id, &places, confined).await?;
+            self.vouched_for += if confined { 0 } else { marked };
+        }
         self.counts.added += added;
         self.counts.updated += updated;
         self.counts.unchanged += given - added - updated;
@@ -261,7 +263,12 @@ pub(super) async fn store(tx: &mut PgConnection, environment: i64, rows: &[Row<'
         given!(),
         " ON CONFLICT DO NOTHING RETURNING id, location, origin"
     );
+    // Our sessions plan every statement afresh, which would include the foreign key's check of each row.
+    // Planned once, it must be kept on its index, since `sites` may grow from nothing meanwhile.
+    let plan = "SELECT set_config('plan_cache_mode', $1, true), set_config('enable_seqscan', $2, true)";
+    sqlx::query(plan).bind("force_generic_plan").bind("off").execute(&mut *tx).await?;
     let added = with_rows(tx, insert, environment, &Vec::from_iter(rows)).await?;
+    sqlx::query(plan).bind("force_custom_plan").bind("on").execute(&mut *tx).await?;
     let ids: HashMap<(&str, &str), i64> =
         added.iter().map(|(id, at, origin)| ((&**at, &**origin), *id)).collect();
     let id = |row: &Row| ids.get(&(row.place.location.as_str(), row.origin)).copied();

@@ -231,8 +231,10 @@ pub(super) async fn mark(
     confined: bool,
 ) -> Result<u64> {
     let query = sqlx::query(
-        "UPDATE backups SET confined = $3
-         WHERE environment_id = $1 AND location = ANY ($2) AND origin = '' AND confined = NOT $3",
+        "UPDATE backups SET confined = $3 WHERE id = ANY (ARRAY(
+             SELECT id FROM unnest($2::text[]) given, LATERAL (
+                 SELECT id, confined FROM backups WHERE environment_id = $1 AND location = given AND origin = '' LIMIT 1) b
+             WHERE confined <> $3))",
     );
     let locations = column(places, |place| place.location.as_str());
     Ok(query.bind(environment).bind(locations).bind(confined).execute(tx).await?.rows_affected())
