@@ -167,8 +167,6 @@ impl Deleter<'_> {
         }
         let Self { scope, lease, principal, frees, .. } = *self;
         let mut tx = lease.begin().await?;
-        // The run's row first, as everywhere: the statement below takes its locks in no set order.
-        progress::lock_run(&mut tx, &lease.job).await?;
         let account = Account { environment: &scope.environment, principal, job: &lease.job, frees };
         endings::record(&mut tx, account, &ended).await?;
         progress::note(&mut tx, &lease.job, &findings).await?;

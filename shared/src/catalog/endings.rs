@@ -1,11 +1,11 @@
-//! The end of a deletion. Its audit entry and every total are written in the same statement, so each file is
+//! The end of a deletion. Its audit entry and every total are written in the same transaction, so each file is
 //! counted once.
 
 use sqlx::PgConnection;
 
 use super::{
     calls, column,
-    deletions::{self, DeletionState, Pending},
+    deletions::{self, Cause, DeletionState, Pending},
     environments::Environment,
     jobs::Job,
 };
@@ -58,7 +58,7 @@ pub async fn record(tx: &mut PgConnection, account: Account<'_>, endings: &[Endi
     if endings.is_empty() {
         return Ok(());
     }
-    sqlx::query(
+    let totals: Vec<Total> = sqlx::query_as(
         "WITH ended AS (
              UPDATE deletions d SET state = e.state, note = e.note, files = e.left_files, bytes = e.left_bytes,
                  files_deleted = d.files_deleted + e.files, bytes_deleted = d.bytes_deleted + e.bytes,
@@ -75,25 +75,12 @@ pub async fn record(tx: &mut PgConnection, account: Account<'_>, endings: &[Endi
              INSERT INTO audit (event, environment_id, environment, principal, detail)
              SELECT 'LOCATION_DELETED', $9, $10, $12, jsonb_strip_nulls(jsonb_build_object(
                  'location', location, 'cause', cause, 'reason', reason, 'name', name, 'files', files, 'bytes', bytes,
-                 'complete', state = 'done', 'freed', $15, 'note', note, 'run', $14))
+                 'complete', state = 'done', 'freed', $14, 'note', note, 'run', $13))
              FROM shown ORDER BY id
-         ), daily AS (
-             INSERT INTO daily_totals AS t
-             SELECT $9, $10, current_date, cause, sum(files), sum(bytes), CASE WHEN $15 THEN 0 ELSE sum(bytes) END
-             FROM shown GROUP BY cause ORDER BY cause
-             ON CONFLICT (environment_id, day, cause) DO UPDATE SET files = t.files + excluded.files,
-                 bytes = t.bytes + excluded.bytes, bytes_not_freed = t.bytes_not_freed + excluded.bytes_not_freed
-         ), total AS (
-             SELECT sum(files) AS files, sum(bytes) AS bytes, count(*) FILTER (WHERE state = 'done') AS deleted
-             FROM shown HAVING count(*) > 0
-         ), run AS (
-             UPDATE runs SET files_deleted = files_deleted + total.files, bytes_deleted = bytes_deleted + total.bytes
-             FROM total WHERE id = $14
          )
-         UPDATE jobs j SET files_deleted = files_deleted + total.files, bytes_deleted = bytes_deleted + total.bytes,
-             deleted = j.deleted + total.deleted,
-             locations = (locations || ARRAY(SELECT location FROM shown WHERE state = 'done' ORDER BY id LIMIT $16))[:$16]
-         FROM total WHERE id = $13 AND $14::uuid IS NULL",
+         SELECT cause, sum(files)::bigint AS files, sum(bytes)::bigint AS bytes, count(*) FILTER (WHERE state = 'done') AS deleted,
+             (array_agg(location ORDER BY id) FILTER (WHERE state = 'done' AND $13 IS NULL))[:$15] AS locations
+         FROM shown GROUP BY cause ORDER BY cause",
     )
     .bind(column(endings, |ending| ending.id))
     .bind(column(endings, |ending| ending.state.to_string()))
@@ -107,13 +94,64 @@ pub async fn record(tx: &mut PgConnection, account: Account<'_>, endings: &[Endi
     .bind(&account.environment.name)
     .bind(account.environment.root.url())
     .bind(account.principal)
-    .bind(account.job.id)
     .bind(account.job.run_id)
     .bind(account.frees)
     .bind(calls::NAMED)
-    .execute(tx)
+    .fetch_all(&mut *tx)
     .await?;
+    if totals.is_empty() {
+        return Ok(());
+    }
+    // The run's row before the totals, as everywhere, so that their writers cannot deadlock. It is locked no
+    // sooner, because a mark waits for it while holding the exclusive lock.
+    let lock = sqlx::query("SELECT FROM runs WHERE id = $1 FOR NO KEY UPDATE");
+    lock.bind(account.job.run_id).execute(&mut *tx).await?;
+    for total in totals {
+        total.add(tx, account).await?;
+    }
     Ok(())
+}
+
+/// What some endings of one cause come to.
+#[derive(sqlx::FromRow)]
+struct Total {
+    cause: Cause,
+    files: i64,
+    bytes: i64,
+    deleted: i64,
+    /// The first few, for a call's audit event.
+    locations: Option<Vec<String>>,
+}
+
+impl Total {
+    async fn add(self, tx: &mut PgConnection, account: Account<'_>) -> Result<()> {
+        sqlx::query(
+            "WITH daily AS (
+                 INSERT INTO daily_totals AS t VALUES ($1, $2, current_date, $3, $4, $5, $6)
+                 ON CONFLICT (environment_id, day, cause) DO UPDATE SET files = t.files + excluded.files,
+                     bytes = t.bytes + excluded.bytes, bytes_not_freed = t.bytes_not_freed + excluded.bytes_not_freed
+             ), run AS (
+                 UPDATE runs SET files_deleted = files_deleted + $4, bytes_deleted = bytes_deleted + $5 WHERE id = $7
+             )
+             UPDATE jobs SET files_deleted = files_deleted + $4, bytes_deleted = bytes_deleted + $5,
+                 deleted = deleted + $9, locations = (locations || $10)[:$11]
+             WHERE id = $8 AND $7 IS NULL",
+        )
+        .bind(account.environment.id)
+        .bind(&account.environment.name)
+        .bind(self.cause)
+        .bind(self.files)
+        .bind(self.bytes)
+        .bind(if account.frees { 0 } else { self.bytes })
+        .bind(account.job.run_id)
+        .bind(account.job.id)
+        .bind(self.deleted)
+        .bind(self.locations.unwrap_or_default())
+        .bind(calls::NAMED)
+        .execute(tx)
+        .await?;
+        Ok(())
+    }
 }
 
 /// Ends whatever deletions a job still has, because it will not run again.

@@ -49,12 +49,6 @@ pub async fn note(tx: &mut PgConnection, job: &Job, findings: &Findings) -> Resu
     Ok(())
 }
 
-/// Writers of a run's totals queue here, so that they cannot deadlock on the rows beyond.
-pub async fn lock_run(tx: &mut PgConnection, job: &Job) -> Result<()> {
-    sqlx::query("SELECT FROM runs WHERE id = $1 FOR NO KEY UPDATE").bind(job.run_id).execute(tx).await?;
-    Ok(())
-}
-
 /// What the plan job found.
 pub struct Planned {
     pub totals: Value,
