@@ -24,12 +24,12 @@ pub async fn workers(bench: &Bench) {
     let mut seeded = Seeded::with(&data::archives(SITES, NIGHTS)).await;
     let offcut = seeded.instance(bench).await;
     data::record_nights(&offcut, SITES, 0..NIGHTS - 1).await;
-    let mut row = Row::new("The nightly run on workers of one job each, with 200 ms added to each request");
+    let mut row = Row::new("The nightly run on workers of one job each, with 500 ms added to each request");
     for _ in 0..bench.rounds {
         for count in [1, 2, 4] {
             data::lift_fences(&offcut).await;
             data::record_nights(&offcut, SITES, NIGHTS - 1..NIGHTS).await;
-            seeded.reset(Duration::from_millis(200));
+            seeded.reset(Duration::from_millis(500));
             let _workers = join_all((0..count).map(|_| offcut.service("worker --concurrency 1"))).await;
             let (sample, _) = timed(&offcut, "offcut run prod --yes").await;
             row.add(&format!("{count} workers"), seeded.counted(Sample { peak_mb: None, ..sample }));
