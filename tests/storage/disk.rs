@@ -178,3 +178,30 @@ async fn a_removal_stopped_part_way_counts_what_went_and_the_next_finishes() {
     assert_eq!(remove(&store, &["t/"]).await, [gone(left, left)]);
     assert_eq!(store.directories("").await.unwrap(), keys(&["u/"]));
 }
+
+#[tokio::test]
+async fn a_directory_goes_with_its_last_file_even_if_the_gate_then_shuts() {
+    /// Open while this directory holds a file.
+    struct While(PathBuf);
+
+    #[async_trait]
+    impl Gate for While {
+        async fn admit(&self, _: u32) -> Admission {
+            Admission::All
+        }
+
+        fn is_open(&self) -> bool {
+            fs::read_dir(&self.0).is_ok_and(|mut files| files.next().is_some())
+        }
+    }
+
+    let place = Place::disk();
+    let store = open(&place).await;
+    // Some of these sizes end exactly where the gate is asked.
+    for files in 40..60 {
+        place.put_many(&Vec::from_iter((0..files).map(|file| format!("t/data/{file}"))), "x").await;
+        let gate = While(path(&place, "t/data"));
+        assert_eq!(store.remove(cleared(&store, &["t/"], None).await, &gate).await, [gone(files, files)]);
+        assert!(!path(&place, "t").exists());
+    }
+}

@@ -70,13 +70,18 @@ struct Emptying {
     name: CString,
     walk: Walk,
     pass: u32,
+    /// How many of the files that its survey saw have yet to be met.
+    files_ahead: u64,
 }
 
 impl Hand {
     fn stint(mut self, until: Instant) -> Self {
         let work = &self.work;
         let mut last = None;
-        for _ in (0..STINT).take_while(|_| Instant::now() < until) {
+        for step in (0..).take_while(|_| Instant::now() < until) {
+            if step >= STINT && !self.emptying.as_ref().is_some_and(|emptying| work.is_hollow(emptying)) {
+                break;
+            }
             self.emptying = match self.emptying.take() {
                 Some(emptying) => work.advance(emptying),
                 None => match work.next.fetch_add(1, Ordering::SeqCst) {
@@ -95,10 +100,17 @@ impl Work {
         if !self.ledger.allows(target) {
             return None;
         }
-        let key = &self.targets[target].key;
+        let Target { key, survey, .. } = &self.targets[target];
         let removed = match self.disk.find(key, last) {
             Ok(Found::Directory(parent, name, walk)) => {
-                return Some(Emptying { target, parent, name, walk, pass });
+                return Some(Emptying {
+                    target,
+                    parent,
+                    name,
+                    walk,
+                    pass,
+                    files_ahead: survey.measure.files,
+                });
             }
             Ok(Found::File(parent, inode)) => {
                 self.remove_file(target, parent.as_fd(), &inode, || key.to_string())
@@ -110,13 +122,21 @@ impl Work {
         None
     }
 
+    /// Only empty directories should be left. They go without the gate, since removing one can lose nothing,
+    /// and a directory with no file is no orphan, so no later call would come back for it.
+    fn is_hollow(&self, emptying: &Emptying) -> bool {
+        emptying.files_ahead == 0 && !self.ledger.has_end(emptying.target)
+    }
+
     /// Removes one more name of a directory.
     fn advance(&self, mut emptying: Emptying) -> Option<Emptying> {
-        let target = emptying.target;
-        if !self.ledger.allows(target) {
+        let (target, step) = (emptying.target, emptying.walk.step());
+        let is_file = matches!(step, Some(Ok(Step::File(_))));
+        if (is_file || !self.is_hollow(&emptying)) && !self.ledger.allows(target) {
             return None;
         }
-        let Some(step) = emptying.walk.step() else { return self.finish(emptying) };
+        let Some(step) = step else { return self.finish(emptying) };
+        emptying.files_ahead = emptying.files_ahead.saturating_sub(is_file.into());
         let walk = &emptying.walk;
         let removed = step.and_then(|step| match step {
             Step::File(inode) => self.remove_file(target, walk.here()?, &inode, || walk.key(&inode.name)),
