@@ -26,7 +26,7 @@ pub trait Gate: Send + Sync {
     async fn admit(&self, requests: u32) -> Admission;
 
     /// Asked just before every delete request, retries included, and every few unlinks.
-    /// After one `false`, nothing more is sent.
+    /// After one `false`, no more files go. A directory on disk that has lost its last file still does.
     fn is_open(&self) -> bool;
 }
 
