@@ -62,6 +62,8 @@ fn rows(root: &str) -> Vec<(&'static str, Needs, Value, u16)> {
         ("POST /environments/{name}/backups", Writer, expired("a", "a"), 200),
         ("POST /environments/{name}/backups/bulk", Writer, json!({ "backups": [expired("b", "b")] }), 200),
         ("GET /environments/{name}/backups", Viewer, none(), 200),
+        ("GET /environments/{name}/unrecorded-files?prefix=u", InstanceAdmin, none(), 200),
+        ("POST /environments/{name}/unrecorded-files/delete", InstanceAdmin, json!({ "prefix": "u" }), 200),
         ("DELETE /environments/{name}/backups?location=a", Admin, none(), 200),
         ("POST /environments/{name}/holds", Writer, json!({ "location": "b", "reason": "r" }), 200),
         ("GET /environments/{name}/holds", Viewer, none(), 200),

@@ -147,9 +147,13 @@ pub async fn require_records(connection: &mut PgConnection, scope: &Scope, cause
             Err(Code::EmptyCatalog
                 .error("the catalog holds no table and no reference, so every directory looks orphaned"))
         }
-        Cause::UnrecordedFile if !backups::any(connection, &scope.environment).await? => {
-            let cause =
-                format!("environment {name} has no backup records, so every file would look unrecorded");
+        Cause::UnrecordedFile
+            if !backups::any(connection, &scope.environment).await?
+                && !sources::has_references(connection, scope.environment.id).await? =>
+        {
+            let cause = format!(
+                "environment {name} has no backup records and no references, so every file would look unrecorded"
+            );
             Err(Code::NoBackupRecords.error_in(name, cause))
         }
         _ => Ok(()),

@@ -37,13 +37,17 @@ pub struct Consent {
 impl Consent {
     /// The keys that may go, if a person chose any. A list may come from anywhere, so it is checked.
     fn approved(&self, environment: &Environment, query: &Query) -> Result<Option<BTreeSet<Key>>> {
+        let prefix = query.prefix(&environment.root)?;
         let key = |location: &String| {
             let key = Key::listed(environment.root.shorten(location)).filter(|_| !location.contains('\0'));
             let key = match query.search {
                 Search::Orphans => key
                     .map(Key::into_directory)
                     .filter(|key| table_directory(key.as_str()) == Some(key.as_str())),
-                Search::Unrecorded { .. } => key,
+                Search::Unrecorded { .. } => key.filter(|key| {
+                    !key.is_directory()
+                        && prefix.as_ref().is_some_and(|prefix| key.as_str().starts_with(prefix))
+                }),
             };
             let cause =
                 || format!("{location:?} is not one that this search could list: give it as it was listed");

@@ -9,7 +9,7 @@ use std::slice;
 use std::time::{Duration, Instant};
 
 use chrono::{DateTime, Utc};
-use offcut_rules::root::LocationError;
+use offcut_rules::root::{LocationError, Root};
 use offcut_shared::catalog::Catalog;
 use offcut_shared::protocol::environment::Environment;
 use offcut_shared::protocol::job::Subject;
@@ -167,9 +167,9 @@ impl Query {
     }
 
     /// The directory below which unrecorded files are sought. `None` in a search for orphans.
-    fn prefix(&self, scope: &Scope) -> Result<Option<String>> {
+    fn prefix(&self, root: &Root) -> Result<Option<String>> {
         let Search::Unrecorded { prefix } = &self.search else { return Ok(None) };
-        Ok(Some(match scope.environment.root.key_of(prefix) {
+        Ok(Some(match root.key_of(prefix) {
             _ if prefix == "." => String::new(),
             Err(LocationError::IsRoot(_)) => String::new(),
             key => key?.into_directory().to_string(),
@@ -177,7 +177,7 @@ impl Query {
     }
 
     fn candidates(&self, scope: &Scope, after: Option<String>) -> Result<Candidates> {
-        Ok(match self.prefix(scope)? {
+        Ok(match self.prefix(&scope.environment.root)? {
             Some(prefix) => Candidates::Files { pages: Some(scope.store.files(&prefix)), prefix },
             None => Candidates::directories(after),
         })
@@ -260,7 +260,7 @@ impl<'a> Examiner<'a> {
                 scope.environment.root
             ));
         }
-        Ok(Self { scope, query, wholes: query.prefix(scope)?.map(Wholes::below) })
+        Ok(Self { scope, query, wholes: query.prefix(&scope.environment.root)?.map(Wholes::below) })
     }
 
     /// Passes candidates through the guards, and leaves out those that are owned or hold no file.

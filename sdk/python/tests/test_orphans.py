@@ -78,3 +78,17 @@ def test_only_the_locations_that_are_given_may_go(client, env, root):
     assert len(files(root)) == 5
     client.environments.delete_orphaned_locations(env, locations=listed, trust_source=True)
     assert files(root) == [f"{directory(name)}/part" for name in ("held", "later", "live", "recent")]
+
+
+def test_unrecorded_files_go_only_if_chosen_and_under_the_prefix(client, root):
+    client.environments.create("loose", root, schedule="off")
+    for name in ("dumps/known", "dumps/chosen", "dumps/other", "beside"):
+        put(root / name, modified=LONG_AGO)
+    client.backups.add("loose", "shop", "dumps/known", taken_at="2020-01-01T00:00:00Z")
+
+    listed = client.backups.unrecorded("loose", "dumps").locations
+    assert [found.location for found in listed] == ["dumps/chosen", "dumps/other"]
+    with pytest.raises(InvalidError):
+        client.backups.delete_unrecorded("loose", "dumps", locations=["beside"])
+    client.backups.delete_unrecorded("loose", "dumps", locations=["dumps/chosen"])
+    assert set(files(root)) == {"dumps/known", "dumps/other", "beside"}

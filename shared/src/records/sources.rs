@@ -90,6 +90,13 @@ pub async fn counts(catalog: &Catalog, environment: &Environment) -> Result<Coun
     Ok(query.bind(environment.id).fetch_one(catalog.pool()).await?)
 }
 
+/// Whether an environment's own source names any location as a reference.
+pub async fn has_references(connection: &mut PgConnection, environment: i64) -> Result<bool> {
+    let query = "SELECT EXISTS (SELECT FROM source_locations
+        WHERE environment_id = $1 AND kind = 'reference' AND vanished_at IS NULL)";
+    Ok(sqlx::query_scalar(query).bind(environment).fetch_one(connection).await?)
+}
+
 /// The policies that a source has given to sites, each with how many.
 pub async fn policies(catalog: &Catalog, environment: &Environment) -> Result<Vec<(String, i64)>> {
     let query = sqlx::query_as(

@@ -1,6 +1,6 @@
 """Backups, and the sites, policies and holds that decide how long they stay."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from datetime import datetime
 
 from ._transport import Resource, given, under
@@ -12,6 +12,7 @@ from .models import (
     Kind,
     NewBackup,
     OnExpiry,
+    OrphanedLocations,
     Pick,
     Policy,
     Receipt,
@@ -57,6 +58,31 @@ class Backups(Resource):
         """Forgets the record, and leaves the file."""
         route = under(environment, "/backups")
         return self._transport.call(Backup, "DELETE", route, query={"location": location})
+
+    def unrecorded(
+        self, environment: str, prefix: str, *, older_than_days: int = 30, trust_source: bool = False
+    ) -> OrphanedLocations:
+        """Lists the files under a prefix that no record or reference uses."""
+        query = given(prefix=prefix, older_than_days=older_than_days, trust_source=trust_source or None)
+        return self._transport.call(
+            OrphanedLocations, "GET", under(environment, "/unrecorded-files"), query=query
+        )
+
+    def delete_unrecorded(
+        self,
+        environment: str,
+        prefix: str,
+        *,
+        older_than_days: int = 30,
+        trust_source: bool = False,
+        locations: Sequence[str] | None = None,
+    ) -> OrphanedLocations:
+        """With `locations`, only those may go."""
+        body = given(
+            prefix=prefix, older_than_days=older_than_days, trust_source=trust_source, locations=locations
+        )
+        route = under(environment, "/unrecorded-files/delete")
+        return self._transport.call(OrphanedLocations, "POST", route, body=body)
 
 
 class Sites(Resource):
