@@ -26,6 +26,8 @@ pub enum Grounds {
     Orphan,
     /// The location is any other that never had a record.
     Unrecorded,
+    /// The location is a file in the directories of an Iceberg table, and no table reaches it.
+    Unreached,
     /// The files of the record with this id move to another class. Nothing is deleted.
     Move(i64),
     /// Only old versions go.

@@ -23,4 +23,5 @@ pub mod span;
 mod suspects;
 pub mod time;
 pub mod trash;
+pub mod unreferenced;
 pub mod versions;

@@ -62,7 +62,7 @@ impl Reading {
     }
 }
 
-fn fold(text: &str) -> Cow<'_, str> {
+pub(crate) fn fold(text: &str) -> Cow<'_, str> {
     if text.bytes().all(|byte| matches!(byte, 1..=127) && !byte.is_ascii_uppercase()) {
         text.into()
     } else if text.is_ascii() && !text.contains('\0') {

@@ -9,6 +9,7 @@ mod patterns;
 mod properties;
 mod retention;
 mod suspects;
+mod unreferenced;
 
 use offcut_rules::location::{Overlap, overlap};
 
