@@ -42,6 +42,7 @@ pub(crate) trait Backend: Send + Sync {
     async fn relocate(&self, moves: Vec<Move>, ledger: &Arc<Ledger>, gate: &dyn Gate);
     async fn old_versions(&self, key: &Key) -> Result<Vec<OldVersion>>;
     async fn remove_old_versions(&self, targets: Vec<Target>, ledger: &Ledger, gate: &dyn Gate);
+    async fn read(&self, key: &Key, limit: usize) -> Result<Option<Vec<u8>>>;
     async fn read_small(&self, key: &Key) -> Result<Option<SmallFile>>;
     async fn write_small(&self, key: &Key, text: &str, replaces: Option<&SmallFile>) -> Result<bool>;
     /// The root with no link in its path.

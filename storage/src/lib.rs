@@ -196,6 +196,17 @@ impl Store {
         self.backend.require(ability).await
     }
 
+    /// All of a file that something else wrote. `None` if there is no such file, and an error if it is over `limit` bytes.
+    pub async fn read(&self, key: &Key, limit: usize) -> Result<Option<Vec<u8>>> {
+        match self.backend.read(key, limit + 1).await? {
+            Some(bytes) if bytes.len() > limit => Err(StorageError::permanent(format!(
+                "{} is larger than the limit of {limit} bytes",
+                self.root.locate(key)
+            ))),
+            bytes => Ok(bytes),
+        }
+    }
+
     /// The first few kilobytes of a file. `None` if there is no such file.
     pub async fn read_small(&self, key: &Key) -> Result<Option<SmallFile>> {
         self.backend.read_small(key).await

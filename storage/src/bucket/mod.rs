@@ -161,6 +161,11 @@ impl Backend for Bucket {
         versions::remove(self, targets, ledger, gate).await;
     }
 
+    async fn read(&self, key: &Key, limit: usize) -> Result<Option<Vec<u8>>> {
+        let reply = self.get_object(key).await?;
+        Ok(reply.map(|reply| reply.body()[..reply.body().len().min(limit)].to_vec()))
+    }
+
     async fn read_small(&self, key: &Key) -> Result<Option<SmallFile>> {
         self.read_object(key).await
     }

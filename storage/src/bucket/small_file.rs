@@ -15,12 +15,14 @@ const GENERATION: &str = "x-goog-generation";
 pub const IF_GENERATION: &str = "x-goog-if-generation-match";
 
 impl Bucket {
-    pub(super) async fn read_object(&self, key: &Key) -> Result<Option<SmallFile>> {
+    pub(super) async fn get_object(&self, key: &Key) -> Result<Option<Reply>> {
         let failed = |error: StorageError| error.during("read", &self.location(key.as_str()));
         let reply = self.send(Method::GET, key, &[], "", is_absent).await.map_err(failed)?;
-        if is_absent(&reply) {
-            return Ok(None);
-        }
+        Ok(Some(reply).filter(|reply| !is_absent(reply)))
+    }
+
+    pub(super) async fn read_object(&self, key: &Key) -> Result<Option<SmallFile>> {
+        let Some(reply) = self.get_object(key).await? else { return Ok(None) };
         let stated = |name, condition| header(&reply, name).map(|value| (condition, value.to_owned()));
         let condition = stated(GENERATION, IF_GENERATION).or(stated("etag", "if-match"));
         Ok(Some(SmallFile { bytes: reply.body().iter().copied().take(MAX_SMALL_BYTES).collect(), condition }))
@@ -65,12 +67,13 @@ impl Bucket {
         is_answer: impl Fn(&Reply) -> bool,
     ) -> Result<Reply> {
         let (client, url) = (&self.client, self.client.object_url(&self.name(key.as_str()))?);
+        let needed = if method == Method::GET { "read" } else { "read and write" };
         let is_denied = |reply: &Reply| reply.status() == StatusCode::FORBIDDEN;
         let reply =
             client.send(method, &url, headers, body, |reply| is_answer(reply) || is_denied(reply)).await?;
         if is_denied(&reply) {
             return Err(StorageError::permanent(format!(
-                "the store answered \"403 {}\": check that the credentials may read and write this object",
+                "the store answered \"403 {}\": check that the credentials may {needed} this object",
                 client.secrets.hide(error_of(&reply).0)
             )));
         }

@@ -312,6 +312,11 @@ impl Backend for Disk {
         (0..targets.len()).for_each(|target| ledger.end(target, End::Gone));
     }
 
+    async fn read(&self, key: &Key, limit: usize) -> Result<Option<Vec<u8>>> {
+        let (disk, key) = (self.clone(), key.clone());
+        blocking(move || disk.read_through_link(&key, limit)).await
+    }
+
     async fn read_small(&self, key: &Key) -> Result<Option<SmallFile>> {
         let (disk, key) = (self.clone(), key.clone());
         blocking(move || disk.read_file(&key)).await

@@ -23,16 +23,21 @@ fn errno_of(error: io::Error) -> Errno {
     Errno::from_io_error(&error).unwrap_or(Errno::IO)
 }
 
-fn read(folder: &OwnedFd, name: &str) -> Result<Option<SmallFile>, Errno> {
+fn first_bytes(folder: &OwnedFd, name: &str, flags: OFlags, limit: usize) -> Result<Option<Vec<u8>>, Errno> {
     // Without `NONBLOCK`, opening a pipe of that name would wait for ever.
-    let flags = OFlags::RDONLY | OFlags::NOFOLLOW | OFlags::NONBLOCK | OFlags::CLOEXEC;
+    let flags = flags | OFlags::RDONLY | OFlags::NONBLOCK | OFlags::CLOEXEC;
     let file = match fs::openat(folder, name, flags, Mode::empty()) {
         Err(Errno::NOENT) => return Ok(None),
         file => File::from(file?),
     };
     let mut bytes = Vec::new();
-    file.take(MAX_SMALL_BYTES as u64).read_to_end(&mut bytes).map_err(errno_of)?;
-    Ok(Some(SmallFile { bytes, condition: None }))
+    file.take(limit as u64).read_to_end(&mut bytes).map_err(errno_of)?;
+    Ok(Some(bytes))
+}
+
+fn read(folder: &OwnedFd, name: &str) -> Result<Option<SmallFile>, Errno> {
+    let bytes = first_bytes(folder, name, OFlags::NOFOLLOW, MAX_SMALL_BYTES)?;
+    Ok(bytes.map(|bytes| SmallFile { bytes, condition: None }))
 }
 
 /// Anyone may read the file, since whoever deletes in the root has to.
@@ -60,6 +65,14 @@ impl Disk {
         let (prefix, name) = split(key);
         let Some(folder) = self.open(prefix)? else { return Ok(None) };
         read(&folder, name).map_err(|errno| self.error("read", key.as_str(), errno))
+    }
+
+    /// The file itself may be a link, since whatever wrote it would follow that too.
+    pub(super) fn read_through_link(&self, key: &Key, limit: usize) -> Result<Option<Vec<u8>>> {
+        let (prefix, name) = split(key);
+        let Some(folder) = self.open(prefix)? else { return Ok(None) };
+        first_bytes(&folder, name, OFlags::empty(), limit)
+            .map_err(|errno| self.error("read", key.as_str(), errno))
     }
 
     pub(super) fn write_file(&self, key: &Key, text: &str, replaces: Option<&SmallFile>) -> Result<bool> {
