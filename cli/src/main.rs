@@ -2,6 +2,7 @@
 
 mod arguments;
 mod calendar;
+mod census;
 mod commands;
 mod context;
 mod html;

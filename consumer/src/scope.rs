@@ -12,6 +12,8 @@ use offcut_shared::safety::protections::Asker;
 use offcut_shared::{Code, Error, Result};
 use offcut_storage::{StorageError, Store};
 
+use crate::iceberg::Cache;
+
 pub struct Scope {
     pub catalog: Catalog,
     pub environment: Environment,
@@ -28,6 +30,8 @@ pub struct Scope {
     pub(crate) asked_at: Option<DateTime<Utc>>,
     /// Whether this job has changed the tokens of the owner files over its root.
     pub(crate) has_changed_tokens: AtomicBool,
+    /// The manifests of its source's Iceberg tables that have been read for this work.
+    pub(crate) manifests: Cache,
 }
 
 impl Scope {
@@ -46,6 +50,7 @@ impl Scope {
             trusts_source: false,
             asked_at: None,
             has_changed_tokens: AtomicBool::new(false),
+            manifests: Cache::default(),
         })
     }
 

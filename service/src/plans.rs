@@ -90,6 +90,7 @@ impl Operations {
             }
             take(PlanBatch { items: self.shown_items(plan.count(section)), batches, timezones: &timezones });
         }
+        plan.unreferenced = self.shown_census(plan.unreferenced.take());
         let (environment, totals) = (&scope.environment, &plan.totals);
         Ok(PlanOutcome {
             not_freed_because: if deletes_files { scope.store.retention().await } else { None },
@@ -108,7 +109,8 @@ impl Operations {
         let after = cursor.after.as_deref().map(str::parse::<Bookmark>).transpose()?;
         let scope = self.scope(env, after.as_ref().map(Bookmark::as_of).or(request.as_of)).await?;
         let excerpt = Excerpt::read(&scope, BUILT_IN, &request.sites, after, cursor.limit as usize).await?;
-        Ok(Excerpt { items: self.shown_items(excerpt.items), ..excerpt })
+        let unreferenced = self.shown_census(excerpt.unreferenced);
+        Ok(Excerpt { items: self.shown_items(excerpt.items), unreferenced, ..excerpt })
     }
 
     pub async fn why(&self, env: &str, location: &str) -> Result<Explanation> {
@@ -132,7 +134,7 @@ impl Operations {
     /// A leftover has no record to say whose it is, so a tenant is shown none.
     fn shown_items(&self, mut items: Vec<Item>) -> Vec<Item> {
         let had_no_record = |item: &Item| match item.kind {
-            Kind::Leftover | Kind::Uploads => true,
+            Kind::Leftover | Kind::Uploads | Kind::Unreferenced => true,
             Kind::Trash | Kind::Versions => item.name.is_none(),
             Kind::Backup | Kind::Table => false,
         };

@@ -3,6 +3,7 @@
 use offcut_shared::audit::AuditEntry;
 use offcut_shared::protocol::Audience;
 use offcut_shared::protocol::cause::Cause;
+use offcut_shared::protocol::census::Census;
 use offcut_shared::protocol::event::Event;
 
 use crate::operations::Operations;
@@ -10,6 +11,11 @@ use crate::operations::Operations;
 impl Operations {
     pub(crate) fn audience(&self) -> Audience {
         if self.confined_to().is_some() { Audience::Tenant } else { Audience::Instance }
+    }
+
+    /// A census names folders and files that have no record to say whose they are.
+    pub(crate) fn shown_census(&self, census: Option<Census>) -> Option<Census> {
+        census.filter(|_| self.audience() == Audience::Instance)
     }
 
     /// Leftovers have no record to say whose they were, so a tenant sees only their numbers.

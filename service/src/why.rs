@@ -1,5 +1,7 @@
 //! What keeps a location and until when, or which run deleted it and why.
 
+mod searched;
+
 use std::slice;
 
 use chrono::{DateTime, TimeDelta, Utc};
@@ -27,7 +29,8 @@ const NAMED: usize = 20;
 #[derive(Debug, Serialize, utoipa::ToSchema)]
 pub struct Explanation {
     pub location: String,
-    /// The plan's line for the environment's backup or table that is, or holds, the location.
+    /// The plan's line for the environment's backup or table that is, or holds, the location, or for a file there that
+    /// nothing refers to.
     pub record: Option<Item>,
     /// What is wrong with the backup, if it is kept but is missing, suspect or has a broken chain.
     pub problem: Option<String>,
@@ -54,6 +57,13 @@ pub async fn explain(scope: &Scope, location: &str) -> Result<Explanation> {
         && TenantBoundary::of(&mut connection, &scope.environment).await?.may_be_theirs(&place);
     protections.retain(|protection| !blind || protection.environment_id == scope.environment.id);
     drop(connection);
+    let mut searched = searched::Searched::default();
+    if let Some(key) = root.key_of(&absolute).ok().filter(|key| !blind && !key.is_directory()) {
+        searched = Box::pin(searched::about(scope, key.as_str())).await?;
+    }
+    if searched.used_by.is_some() || searched.item.is_some() {
+        protections.retain(|protection| !protection.is_cataloged_by(scope.environment.id));
+    }
     let inside = format!("{}/", absolute.trim_end_matches('/'));
     let is_own_record = |protection: &Protection| {
         matches!(protection.kind, ProtectionKind::Backup | ProtectionKind::Table)
@@ -66,7 +76,7 @@ pub async fn explain(scope: &Scope, location: &str) -> Result<Explanation> {
         .max_by_key(|protection| protection.location.len());
     let (record, until) = match own {
         Some(own) => verdict(scope, own).await?,
-        None => (None, None),
+        None => (searched.item.clone(), searched.item.and_then(|item| item.until)),
     };
     let mut problem = None;
     if let Some(backup) = own.filter(|own| own.kind == ProtectionKind::Backup).map(|own| own.owner) {
@@ -80,7 +90,7 @@ pub async fn explain(scope: &Scope, location: &str) -> Result<Explanation> {
     let told = [own.map(|own| own.owner), in_trash.as_ref().map(|entry| entry.id)];
     let others = protections.iter().filter(|protection| !told.contains(&Some(protection.owner)));
     let word = |protection| Objection::namer(scope, &absolute, &[])(protection).words(scope.audience);
-    let mut used_by = Vec::from_iter(others.take(NAMED).map(word));
+    let mut used_by = Vec::from_iter(searched.used_by.into_iter().chain(others.take(NAMED).map(word)));
     used_by.dedup();
     used_by
         .extend(blind.then(|| "the root is shared, and this token is not told what others keep here".into()));

@@ -8,7 +8,7 @@ use serde_json::json;
 
 use crate::context::{Context, Exit};
 use crate::render::{self, count, number, size};
-use crate::{arguments, calendar};
+use crate::{arguments, calendar, census};
 
 /// The most sites in a summary.
 const SITES: usize = 20;
@@ -114,7 +114,10 @@ impl Summary {
         let (mut sites, mut site_count, mut first, mut calendars) =
             (Vec::new(), 0, Vec::new(), String::new());
         let take = with_progress(|PlanBatch { items, timezones, .. }| {
-            for site in items.chunk_by(|a, b| a.site == b.site) {
+            let is_alike = |a: &Item, b: &Item| {
+                a.site == b.site && (a.kind == Kind::Unreferenced) == (b.kind == Kind::Unreferenced)
+            };
+            for site in items.chunk_by(is_alike).filter(|site| site[0].kind != Kind::Unreferenced) {
                 let at = sites.iter().position(|(name, _)| *name == site[0].site).unwrap_or_else(|| {
                     site_count += 1;
                     sites.push((site[0].site.clone(), Totals::default()));
@@ -155,11 +158,12 @@ impl Summary {
         } = &self.outcome;
         let Plan { totals, items, as_of, .. } = plan;
         let mut text = format!("Plan for {name}, as of {}\n\n", render::time(*as_of));
-        if self.sites.is_empty() {
+        text.extend(plan.unreferenced.iter().map(census::text));
+        if self.sites.is_empty() && plan.unreferenced.is_none() {
             text += &format!(
                 "It has no backups and no dropped tables. To add some: offcut backup import {name} FILE\n"
             );
-        } else {
+        } else if !self.sites.is_empty() {
             let others = match in_trash.entries {
                 _ if self.has_hidden => "(versions, uploads and others)",
                 0 => "(tables)",
@@ -188,7 +192,11 @@ impl Summary {
         if !self.calendars.is_empty() {
             text += &format!("\n{}\n", self.calendars.trim_end());
         }
-        if !items.is_empty() && (!self.shows_items || totals.keep + totals.delete > items.len() as u64) {
+        let unlisted: u64 =
+            ["referenced", "spared"].iter().filter_map(|rule| Some(totals.kept_by.get(*rule)?.count)).sum();
+        if !items.is_empty()
+            && (!self.shows_items || totals.keep + totals.delete - unlisted > items.len() as u64)
+        {
             text += &format!("For each verdict and its reason: offcut plan {name} --site SITE, or --all\n");
         }
         text += &total(totals);

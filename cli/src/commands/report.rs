@@ -4,6 +4,7 @@ use anyhow::Result;
 use offcut_service::report::{Report, Urgency};
 use offcut_shared::protocol::text::printable;
 
+use crate::census;
 use crate::context::{Context, Exit};
 use crate::sections::{self, Table};
 use crate::{html, render};
@@ -45,7 +46,9 @@ fn text(report: &Report) -> String {
         sections::days(report, DAYS),
         sections::runs(report),
     ];
-    parts.extend(tables.into_iter().filter(|table| !table.rows.is_empty()).map(table));
+    parts.extend(
+        tables.into_iter().chain(census::of_report(report)).filter(|table| !table.rows.is_empty()).map(table),
+    );
     if !report.attention.is_empty() {
         parts.push(attention(report));
     }

@@ -2,10 +2,11 @@ use std::fs::File;
 use std::path::PathBuf;
 
 use anyhow::{Context as _, Result};
-use offcut_service::sources::{Definition, Part, PolicyRules, Sample, SourceFile, Summary};
+use offcut_service::sources::{Definition, FIRST_ICEBERG, Part, PolicyRules, Sample, SourceFile, Summary};
 use offcut_shared::Code;
 use offcut_shared::protocol::text::printable;
 
+use crate::census;
 use crate::context::{Context, Exit};
 use crate::render::{self, count, optional};
 
@@ -64,7 +65,10 @@ fn samples(summary: &Summary) -> String {
     }
     let row = |sample: &Sample| {
         [
-            sample.site.clone().unwrap_or(format!("(references {})", sample.part)),
+            sample.site.clone().unwrap_or(match sample.part {
+                FIRST_ICEBERG.. => "(iceberg)".into(),
+                part => format!("(references {part})"),
+            }),
             sample.location.clone(),
             optional(sample.taken_at.map(render::time)),
             optional(sample.status.as_ref()),
@@ -100,9 +104,10 @@ fn found(summary: &Summary) -> String {
         None => "",
     };
     format!(
-        "{}{}At {}, the source of {} had {} in {}, and {}.{insert}{}{}",
+        "{}{}{}At {}, the source of {} had {} in {}, and {}.{insert}{}{}",
         parts(&summary.parts),
         policies(&summary.policies),
+        summary.unreferenced.as_ref().map(census::text).unwrap_or_default(),
         render::time(source.read_at),
         source.environment,
         count(counts.backups, "backup"),

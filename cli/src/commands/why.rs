@@ -1,4 +1,5 @@
 use anyhow::Result;
+use offcut_service::plans::Kind;
 use offcut_service::why::Explanation;
 use offcut_shared::protocol::text::printable;
 use offcut_shared::safety::deletions::DeletionState;
@@ -30,6 +31,7 @@ fn lines(env: &str, explanation: &Explanation) -> Vec<String> {
     if let Some(item) = &explanation.record {
         let owner = match (&item.site, &item.name) {
             (Some(site), _) => format!("a backup of the site {site:?}"),
+            _ if item.kind == Kind::Unreferenced => "a file that nothing is known to use".into(),
             (_, name) => format!("the table {:?}", name.as_deref().unwrap_or_default()),
         };
         lines.push(format!(
@@ -50,7 +52,7 @@ fn lines(env: &str, explanation: &Explanation) -> Vec<String> {
     lines.extend(explanation.used_by.iter().map(|user| format!("In use: {user}.")));
     lines.extend(explanation.deletions.iter().map(deletion));
     if lines.is_empty() {
-        lines.push("It has no record and nothing uses it. A run never deletes what has no record.".into());
+        lines.push("It has no record and nothing uses it. No run deletes it.".into());
     }
     lines
 }

@@ -9,6 +9,7 @@ use maud::{DOCTYPE, Markup, PreEscaped, html};
 use offcut_service::report::{Attention, Report, Urgency};
 use offcut_shared::protocol::text::printable;
 
+use crate::census;
 use crate::sections::{self, Table};
 use chart::Screen;
 
@@ -63,6 +64,7 @@ fn page(report: &Report, notice: Option<&str>) -> anyhow::Result<Markup> {
                 (section(sections::classes(report)))
                 @if let Some(bars) = bars { section { h2 { "Deleted each day" } (bars) } }
                 (section(sections::environments(report)))
+                @for table in census::of_report(report) { (section(table)) }
                 (section(sections::sites(report)))
                 (section(sections::runs(report)))
                 (method(report))

@@ -11,6 +11,7 @@ mod moves;
 mod old_versions;
 pub mod tables;
 pub mod trash;
+pub mod unreferenced;
 mod uploads;
 mod warnings;
 
@@ -27,4 +28,5 @@ pub const BUILT_IN: Cleanups = &[
     &moves::ClassMoves,
     &old_versions::OldVersions,
     &uploads::StaleUploads,
+    &unreferenced::UnreferencedFiles,
 ];

@@ -19,6 +19,7 @@ use offcut_shared::safety::protections::{self, Protection, ProtectionKind};
 use offcut_shared::safety::trash::{self, Entry, Selection};
 use sqlx::PgConnection;
 
+use super::unreferenced;
 use crate::actions::Delete;
 use crate::executor::{Action, Cleanup, Depth, REWRITTEN};
 use crate::plan::{Item, Kind, Objection, Reason, Section};
@@ -55,6 +56,9 @@ impl Cleanup for DueTrash {
     }
 
     async fn plan(&self, scope: &Scope, page: &[Subject], depth: Depth) -> Result<Section> {
+        if matches!(depth, Depth::Sweep { .. }) {
+            unreferenced::search_for_entries(scope, &Subject::ids(page)).await?;
+        }
         let mut connection = scope.catalog.connection().await?;
         let entries = trash::by_ids(&mut connection, &Subject::ids(page)).await?;
         let reasons = reasons_to_keep(&mut connection, scope, &entries).await?;
@@ -74,6 +78,11 @@ impl Cleanup for DueTrash {
             note_rewritten(scope, &mut section.items).await;
         }
         Ok(section)
+    }
+
+    async fn prepare(&self, scope: &Scope, deletions: &[&Pending]) -> Result<()> {
+        let ids = Vec::from_iter(deletions.iter().filter_map(|deletion| deletion.record()));
+        unreferenced::search_for_entries(scope, &ids).await
     }
 
     async fn veto(
@@ -169,11 +178,14 @@ async fn reasons_to_keep(
     let backups = Vec::from_iter(all.iter().flatten().filter(|by| by.kind == Backup).map(|by| by.owner));
     let taken_at = backups::times(connection, &backups).await?;
     let mut needed = needed_by_what_stays(connection, scope, entries).await?;
+    let ids = Vec::from_iter(entries.iter().filter(|entry| entry.cause.is_of_search()).map(|entry| entry.id));
+    needed.extend(unreferenced::reasons_to_keep_entries(connection, scope, &ids).await?);
     let reason = |(entry, all): (&Entry, Vec<Arc<Protection>>)| {
         let naming = Objection::namer(scope, &entry.location, &[]);
         // Whatever has come to name the place of files that moved may be missing them. A later backup is another file.
         let misses_it = |by: &&Arc<Protection>| match by.kind {
             Backup => taken_at.get(&by.owner).is_none_or(|taken_at| *taken_at <= entry.trashed_at),
+            _ if entry.cause == Cause::UnreachedFile && by.is_cataloged_by(scope.environment.id) => false,
             kind => matches!(kind, Table | Row | Reference),
         };
         let hold = all.iter().find(|by| by.kind == Hold).map(&naming).map(Reason::Held);

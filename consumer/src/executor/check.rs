@@ -45,6 +45,8 @@ fn yields(scope: &Scope, by: &Protection, candidate: &Candidate) -> bool {
             (Grounds::Uploads, kind) => kind != ProtectionKind::Hold,
             // A backup is the key's present content. The cleanup of old versions objects where it may be an old one.
             (Grounds::Versions, kind) => kind == ProtectionKind::Backup,
+            // The search knows which files of the table's directories are in use.
+            (Grounds::Unreached, ProtectionKind::Reference) => by.is_cataloged_by(scope.environment.id),
             // What waits in place takes no file from an entry. What had a record need not wait for an entry that is due.
             (_, ProtectionKind::Trash) => candidate.waits_in_place || (had_record && is_due),
             _ => false,
@@ -57,7 +59,9 @@ pub async fn facts(
     scope: &Scope,
     candidates: &[Candidate<'_>],
 ) -> Result<Vec<Facts<Objection>>> {
-    let own_areas = candidates.iter().any(|candidate| candidate.grounds == Grounds::Unrecorded);
+    let own_areas = candidates
+        .iter()
+        .any(|candidate| matches!(candidate.grounds, Grounds::Unrecorded | Grounds::Unreached));
     let asked = Vec::from_iter(candidates.iter().map(|candidate| (candidate.place, candidate.record())));
     let mut protections = protections::overlapping(connection, scope.asker(own_areas), &asked).await?;
     crowds::thin(connection, scope, &asked, &mut protections).await?;
@@ -129,6 +133,9 @@ pub async fn source_doubts(connection: &mut PgConnection, scope: &Scope) -> Resu
              deleted in its root until the source is set or removed"
         );
         doubts.push(doubt(id, &name, words));
+    }
+    for source in sources::in_doubt(connection).await?.iter().filter(|source| source.points_at(&scope.root)) {
+        doubts.extend(source.doubts().map(|words| doubt(source.environment_id, &source.environment, words)));
     }
     for part in source_parts::pointing_at(connection, own, &scope.root).await? {
         let all = part.fall().into_iter().chain(part.absence().filter(|_| !scope.trusts_source));

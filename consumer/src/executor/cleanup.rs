@@ -6,9 +6,10 @@ use offcut_shared::protocol::cause::Cause;
 use offcut_shared::protocol::job::Subject;
 use offcut_shared::safety::deletions::Pending;
 use offcut_shared::safety::lock::Exclusive;
+use sqlx::PgConnection;
 
 use super::Action;
-use crate::plan::{Objection, Section};
+use crate::plan::{FILE, Objection, Section};
 use crate::scope::Scope;
 
 /// The cleanups that a process knows, in the order of a plan.
@@ -41,7 +42,12 @@ pub trait Cleanup<S: Sync = Scope>: Sync {
 
     /// What the brake calls one of its items. With `None`, its items go even while a run is held.
     fn brake(&self) -> Option<&'static str> {
-        Some("file")
+        Some(FILE)
+    }
+
+    /// Gathers what it knows only by looking at the whole environment. This comes once before each plan of all sites.
+    async fn gather(&self, _scope: &S) -> Result<()> {
+        Ok(())
     }
 
     /// All that a run should look at, in order, each with about how many items it has. `sites` narrows a run to
@@ -51,6 +57,11 @@ pub trait Cleanup<S: Sync = Scope>: Sync {
     /// Says of everything in a page of subjects whether it stays or goes, and proposes to delete what goes.
     async fn plan(&self, scope: &S, page: &[Subject], depth: Depth) -> Result<Section>;
 
+    /// Brings up to date what its veto rests on, just before each batch and with no lock held. An error stops the batch.
+    async fn prepare(&self, _scope: &S, _deletions: &[&Pending]) -> Result<()> {
+        Ok(())
+    }
+
     /// Its last word on its own deletions, under the exclusive lock: an objection or none for each, in order.
     async fn veto(
         &self,
@@ -59,5 +70,10 @@ pub trait Cleanup<S: Sync = Scope>: Sync {
         deletions: &[&Pending],
     ) -> Result<Vec<Option<Objection>>> {
         Ok(vec![None; deletions.len()])
+    }
+
+    /// Drops what it has stored about locations that have gone, in the transaction that records their going.
+    async fn forget(&self, _scope: &S, _tx: &mut PgConnection, _gone: &[&Pending]) -> Result<()> {
+        Ok(())
     }
 }

@@ -29,8 +29,8 @@ use uuid::Uuid;
 
 use super::check::{self, Candidate};
 use super::{
-    Action, Attempt, BATCH, Cleanups, Executor, Fate, Journal, LOCKED_BATCH, Stops, TimeLimit, billing,
-    owner_file, release,
+    Action, Attempt, BATCH, Cleanup, Cleanups, Executor, Fate, Journal, LOCKED_BATCH, Stops, TimeLimit,
+    billing, owner_file, release,
 };
 use crate::ownership::{Held, Ownership, absence};
 use crate::plan::Objection;
@@ -269,6 +269,10 @@ impl Journal for CatalogJournal<'_> {
         });
         fences::lower(&mut tx, &Vec::from_iter(at_rest.map(|attempt| (attempt.pending.id, &attempt.place))))
             .await?;
+        let gone = attempts.iter().filter(|attempt| matches!(attempt.fate, Some(Fate::Gone)));
+        for (cleanup, own) in self.by_cleanup(gone.map(|attempt| &attempt.pending)) {
+            cleanup.forget(scope, &mut tx, &own).await?;
+        }
         progress::note(&mut tx, &lease.job, &findings).await?;
         tx.commit().await?;
         self.outrun_copies(attempts).await;
@@ -305,9 +309,23 @@ impl<'a> CatalogJournal<'a> {
         surveys: Vec<Survey>,
         time_limit: Option<TimeLimit>,
     ) -> Result<Vec<Attempt>> {
+        for (cleanup, own) in self.by_cleanup(pending.iter()) {
+            cleanup.prepare(self.scope, &own).await?;
+        }
         let mut attempts = Attempt::all(&self.scope.environment.root, pending).await?;
         attempts.iter_mut().zip(surveys).for_each(|(attempt, survey)| attempt.set_survey(survey));
         Executor { store: &self.scope.store, journal: &self, time_limit }.carry_out(attempts).await
+    }
+
+    /// Each cleanup that owns any of these deletions, with those that it owns.
+    fn by_cleanup<'p>(
+        &self,
+        all: impl Iterator<Item = &'p Pending> + Clone,
+    ) -> Vec<(&'static dyn Cleanup, Vec<&'p Pending>)> {
+        let with_own = |cleanup: &&'static dyn Cleanup| {
+            (*cleanup, Vec::from_iter(all.clone().filter(|pending| cleanup.owns(&pending.proposal.cause))))
+        };
+        self.cleanups.iter().map(with_own).filter(|(_, own)| !own.is_empty()).collect()
     }
 
     /// A deletion goes on as it began, even if the trash has been turned on or off since.

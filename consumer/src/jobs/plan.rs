@@ -42,6 +42,7 @@ pub(super) async fn plan(
         Some(halt @ Halt::Copied) => warnings.push(format!("the run only planned, because {halt}")),
         Some(_) => {}
     }
+    planner::gather(scope, cleanups, &run.sites).await?;
     let brake = scope.environment.brake.filter(|_| !run.approved && !report_only);
     let reason_to_hold = |totals: &Totals| totals.reason_to_hold(brake);
     let mut count = if report_only { Count::default() } else { count(scope, cleanups, run).await? };
@@ -96,7 +97,7 @@ async fn count(scope: &Scope, cleanups: Cleanups, run: &Run) -> Result<Count> {
         for page in Subject::pages(subjects.clone()) {
             let mut section = planner::plan_page(scope, cleanup, &page, Depth::Count).await?;
             waiting += sweep::keep_what_was_not_shown(scope, run, &mut section).await?;
-            section.items.iter().for_each(|item| count.totals.add(item));
+            count.totals.add_section(&section);
             let has_work = section.may_change || section.items.iter().any(Item::goes);
             unaffected.extend(if has_work { section.unaffected } else { page });
             count.findings.absorb(section.findings);

@@ -16,7 +16,7 @@ use offcut_shared::{Class, Code, Error, Result};
 use serde_json::Map;
 use tokio_util::sync::CancellationToken;
 
-use super::{Candidates, Examiner, Leftover, Leftovers, Pace, Query, Search};
+use super::{Candidates, Examiner, Leftover, Leftovers, Pace, Query, Search, iceberg_directories};
 use crate::cleanups::BUILT_IN;
 use crate::executor::{Attempt, CatalogJournal, Fate, TimeLimit, check};
 use crate::ownership::preview;
@@ -36,14 +36,19 @@ pub struct Consent {
 
 impl Consent {
     /// The keys that may go, if a person chose any. A list may come from anywhere, so it is checked.
-    fn approved(&self, environment: &Environment, query: &Query) -> Result<Option<BTreeSet<Key>>> {
+    fn approved(
+        &self,
+        environment: &Environment,
+        query: &Query,
+        is_of_any_layout: bool,
+    ) -> Result<Option<BTreeSet<Key>>> {
         let prefix = query.prefix(&environment.root)?;
         let key = |location: &String| {
             let key = Key::listed(environment.root.shorten(location)).filter(|_| !location.contains('\0'));
             let key = match query.search {
                 Search::Orphans => key
                     .map(Key::into_directory)
-                    .filter(|key| table_directory(key.as_str()) == Some(key.as_str())),
+                    .filter(|key| is_of_any_layout || table_directory(key.as_str()) == Some(key.as_str())),
                 Search::Unrecorded { .. } => key.filter(|key| {
                     !key.is_directory()
                         && prefix.as_ref().is_some_and(|prefix| key.as_str().starts_with(prefix))
@@ -67,7 +72,8 @@ pub async fn delete(
     stop: &CancellationToken,
 ) -> Result<Leftovers> {
     query.check()?;
-    let approved = consent.approved(environment, &query)?;
+    let approved =
+        consent.approved(environment, &query, query.is_of_any_layout(catalog, environment).await?)?;
     manual::prepare(catalog, environment, stop).await?;
     let pace = Pace::new(query.time_limit);
     let opening = open(catalog, environment, &query, consent.allow_empty_catalog, approved.as_ref());
@@ -124,10 +130,21 @@ async fn open(
     preview::require_right_to_delete(&scope).await?;
     check::require_evidence(&mut *catalog.connection().await?, &scope, &query.cleanup().cause()).await?;
     let candidates = match approved {
-        Some(keys) => Candidates::Shown(keys.iter().rev().cloned().collect()),
-        None if query.time_limit.is_none() => query.candidates(&scope, None)?,
+        Some(keys) => {
+            let mut keys = Vec::from_iter(keys.iter().rev().cloned());
+            // No name shows that such a directory is a table's, so it has to be found again.
+            let is_managed = |key: &Key| table_directory(key.as_str()) == Some(key.as_str());
+            if query.search == Search::Orphans && !keys.iter().all(is_managed) {
+                let found = iceberg_directories::find(&scope).await?;
+                keys.retain(|key| is_managed(key) || found.binary_search(key).is_ok());
+            }
+            Candidates::Shown(keys)
+        }
+        None if query.time_limit.is_none() => query.candidates(&scope, None).await?,
         None => {
-            query.candidates(&scope, positions::get(catalog, environment.id, &position_key(query)).await?)?
+            query
+                .candidates(&scope, positions::get(catalog, environment.id, &position_key(query)).await?)
+                .await?
         }
     };
     Ok((scope, candidates))

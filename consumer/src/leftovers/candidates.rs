@@ -29,6 +29,11 @@ pub(super) enum Candidates {
         prefix: String,
         pages: Option<BoxStream<'static, Result<Vec<File>, StorageError>>>,
     },
+    /// Table directories that have all been found already, last first.
+    Found {
+        ahead: Vec<Key>,
+        reached: String,
+    },
     /// What a person was shown, last first.
     Shown(Vec<Key>),
 }
@@ -39,17 +44,30 @@ impl Candidates {
         Self::Directories { ahead: vec![MANAGED.into()], reached: after.clone(), after }
     }
 
+    /// `all` is in order.
+    pub fn found(all: Vec<Key>, after: Option<String>) -> Self {
+        let reached = after.unwrap_or_default();
+        Self::Found {
+            ahead: all.into_iter().rev().filter(|key| key.as_str() > reached.as_str()).collect(),
+            reached,
+        }
+    }
+
     pub fn is_spent(&self) -> bool {
         match self {
             Self::Directories { ahead, .. } => ahead.is_empty(),
             Self::Files { pages, .. } => pages.is_none(),
-            Self::Shown(keys) => keys.is_empty(),
+            Self::Found { ahead: keys, .. } | Self::Shown(keys) => keys.is_empty(),
         }
     }
 
     /// Everything up to here has been handed out.
     pub fn position(&self) -> Option<String> {
-        if let Self::Directories { reached, .. } = self { Some(reached.clone()) } else { None }
+        if let Self::Directories { reached, .. } | Self::Found { reached, .. } = self {
+            Some(reached.clone())
+        } else {
+            None
+        }
     }
 
     /// About `size` more. A store that does not answer is an error; one unreadable directory is not.
@@ -92,6 +110,10 @@ impl Candidates {
                     None => *pages = None,
                 },
             },
+            Self::Found { ahead, reached } => {
+                found.keys.extend(ahead.drain(ahead.len().saturating_sub(size)..).rev());
+                *reached = found.keys.last().map_or(reached.clone(), Key::to_string);
+            }
             Self::Shown(keys) => found.keys.extend(keys.drain(keys.len().saturating_sub(size)..).rev()),
         }
         Ok(found)

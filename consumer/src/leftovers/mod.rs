@@ -2,6 +2,7 @@
 
 mod call;
 mod candidates;
+mod iceberg_directories;
 mod wholes;
 
 use std::collections::HashMap;
@@ -13,6 +14,7 @@ use offcut_rules::root::{LocationError, Root};
 use offcut_shared::catalog::Catalog;
 use offcut_shared::protocol::environment::Environment;
 use offcut_shared::protocol::job::Subject;
+use offcut_shared::records::iceberg_tables;
 use offcut_shared::safety::deletions::Proposal;
 use offcut_shared::safety::protections;
 use offcut_shared::{Code, Error, Result};
@@ -25,7 +27,7 @@ use crate::ownership::{Ownership, preview};
 use crate::plan::{Objection, Reason};
 use crate::planner::screen;
 use crate::scope::Scope;
-use crate::sources;
+use crate::sources::{self, Definition};
 use candidates::{Candidates, Found};
 use wholes::Wholes;
 
@@ -40,6 +42,9 @@ pub const DEFAULT_TIME_LIMIT: Duration = Duration::from_secs(20);
 
 const KEPT_BY_ENDING: &str = "a source names locations outside this root that end in paths inside it, as another \
     mount point or a CDN's address would: those paths are kept, but correct the source's `location`";
+
+const ONLY_MANAGED: &str = "only directories under managed/ were looked at, and the source has Iceberg tables elsewhere: \
+    to find dead tables in any layout, name their catalog in an [iceberg] part of the source file";
 
 /// With a time limit, batches start this small and grow while they are quick.
 const FIRST_BATCH: usize = 64;
@@ -176,9 +181,20 @@ impl Query {
         }))
     }
 
-    fn candidates(&self, scope: &Scope, after: Option<String>) -> Result<Candidates> {
+    /// Whether the search is for table directories, and those may have any name and place.
+    async fn is_of_any_layout(&self, catalog: &Catalog, environment: &Environment) -> Result<bool> {
+        let source =
+            offcut_shared::records::sources::find(&mut *catalog.connection().await?, environment.id).await?;
+        let definition = source.and_then(|source| Definition::stored(&source.definition).ok());
+        Ok(self.search == Search::Orphans && definition.is_some_and(|definition| definition.has_iceberg()))
+    }
+
+    async fn candidates(&self, scope: &Scope, after: Option<String>) -> Result<Candidates> {
         Ok(match self.prefix(&scope.environment.root)? {
             Some(prefix) => Candidates::Files { pages: Some(scope.store.files(&prefix)), prefix },
+            None if self.is_of_any_layout(&scope.catalog, &scope.environment).await? => {
+                Candidates::found(iceberg_directories::find(scope).await?, after)
+            }
             None => Candidates::directories(after),
         })
     }
@@ -215,7 +231,7 @@ pub async fn list(catalog: &Catalog, environment: &Environment, query: Query) ->
     let scope = query.open(catalog, environment, true).await?;
     check::require_records(&mut *catalog.connection().await?, &scope, &query.cleanup().cause()).await?;
     let doubts = check::source_doubts(&mut *catalog.connection().await?, &scope).await?;
-    let mut candidates = query.candidates(&scope, query.after.clone())?;
+    let mut candidates = query.candidates(&scope, query.after.clone()).await?;
     let mut leftovers = Leftovers::new(environment, &query);
     leftovers.warnings.extend(doubts.iter().map(Error::to_string));
     let mut examiner = Examiner::new(&scope, &query, &mut leftovers.warnings).await?;
@@ -259,6 +275,15 @@ impl<'a> Examiner<'a> {
                  check the root, and that whatever uses it is registered or is a source",
                 scope.environment.root
             ));
+        }
+        let is_elsewhere =
+            iceberg_tables::any_followed_elsewhere(&mut connection, scope.environment.id).await?;
+        drop(connection);
+        if is_elsewhere
+            && query.search == Search::Orphans
+            && !query.is_of_any_layout(&scope.catalog, &scope.environment).await?
+        {
+            warnings.push(ONLY_MANAGED.into());
         }
         Ok(Self { scope, query, wholes: query.prefix(&scope.environment.root)?.map(Wholes::below) })
     }

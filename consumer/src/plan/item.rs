@@ -6,11 +6,15 @@ use chrono::{DateTime, Utc};
 use offcut_rules::brake;
 use offcut_rules::classes::{Move, Tier};
 use offcut_shared::protocol::Audience;
+use offcut_shared::protocol::census::Amount;
 use offcut_shared::safety::deletions::Proposal;
 use serde::{Deserialize, Serialize};
 use utoipa::ToSchema;
 
-use super::{Objection, Reason};
+use super::{Objection, Reason, Section};
+
+/// What the brake calls an item, unless its cleanup has another word.
+pub(crate) const FILE: &str = "file";
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, ToSchema)]
 #[serde(rename_all = "snake_case")]
@@ -25,6 +29,8 @@ pub enum Kind {
     Versions,
     /// The unfinished uploads of a key.
     Uploads,
+    /// A file that nothing refers to, or that no Iceberg table reaches.
+    Unreferenced,
 }
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, ToSchema)]
@@ -41,7 +47,7 @@ pub struct Item {
     pub site: Option<String>,
     /// The name of the site's policy.
     pub policy: Option<String>,
-    /// A table's name, or the site or table of an entry of the trash.
+    /// A table's name, the site or table of an entry of the trash, or the Iceberg table around an unreferenced file.
     pub name: Option<String>,
     /// Relative to the root, if it lies inside.
     pub location: String,
@@ -60,6 +66,8 @@ pub struct Item {
     /// As recorded, or else as measured. Null if neither.
     pub bytes: Option<i64>,
     pub taken_at: Option<DateTime<Utc>>,
+    /// When an unreferenced file falls due, while its grace lasts or it is too young.
+    pub until: Option<DateTime<Utc>>,
     /// What deleting one of its bytes would be charged, for falling short of a minimum duration.
     #[serde(skip)]
     pub(crate) early_usd_per_byte: f64,
@@ -98,6 +106,7 @@ impl Item {
             rule,
             bytes,
             taken_at,
+            until: None,
             early_usd_per_byte,
             record,
             why: Reason::TooNew,
@@ -219,6 +228,30 @@ impl Totals {
         })
     }
 
+    /// Adds a section's items, and the files that its census counts and that are no items.
+    pub fn add_section(&mut self, section: &Section) {
+        section.items.iter().for_each(|item| self.add(item));
+        let Some(census) = &section.census else { return };
+        let mut spared = census.total(|folder| folder.spared);
+        if census.doubt.is_some() {
+            spared.add(census.total(|folder| folder.waiting));
+        }
+        for (rule, Amount { files, bytes }) in
+            [("referenced", census.total(|folder| folder.in_use)), ("spared", spared)]
+        {
+            if files > 0 {
+                self.braked.entry(FILE).or_default().1 += files;
+                self.add_kept(rule, Share { count: files, bytes });
+            }
+        }
+    }
+
+    fn add_kept(&mut self, rule: &str, Share { count, bytes }: Share) {
+        (self.keep, self.bytes_kept) = (self.keep + count, self.bytes_kept.saturating_add(bytes));
+        let share = self.kept_by.entry(rule.into()).or_default();
+        *share = Share { count: share.count + count, bytes: share.bytes.saturating_add(bytes) };
+    }
+
     pub fn add(&mut self, item: &Item) {
         if let Some((due, examined)) = item.counted_as.map(|noun| self.braked.entry(noun).or_default()) {
             (*due, *examined) = (*due + u64::from(item.goes()), *examined + 1);
@@ -241,10 +274,7 @@ impl Totals {
             self.early_deletion_usd += bytes as f64 * item.early_usd_per_byte;
             self.bytes_to_delete = self.bytes_to_delete.saturating_add(bytes);
         } else {
-            self.keep += 1;
-            self.bytes_kept = self.bytes_kept.saturating_add(bytes);
-            let share = self.kept_by.entry(item.rule.into()).or_default();
-            *share = Share { count: share.count + 1, bytes: share.bytes.saturating_add(bytes) };
+            self.add_kept(item.rule, Share { count: 1, bytes });
         }
     }
 }

@@ -5,10 +5,12 @@ mod objection;
 mod reason;
 
 use chrono::{DateTime, Utc};
+use offcut_shared::protocol::census::Census;
 use offcut_shared::protocol::job::Subject;
 use offcut_shared::queue::progress::Findings;
 use serde::Serialize;
 
+pub(crate) use item::FILE;
 pub use item::{Decision, Item, Kind, Share, Totals};
 pub use objection::Objection;
 pub use reason::Reason;
@@ -22,6 +24,8 @@ pub struct Section {
     pub unaffected: Vec<Subject>,
     /// Whether a plan that was only counted may have changes that only the store can show.
     pub may_change: bool,
+    /// What a search found under its prefix. Only the unused files are items.
+    pub census: Option<Box<Census>>,
 }
 
 impl FromIterator<Item> for Section {
@@ -37,13 +41,16 @@ pub struct Plan {
     pub warnings: Vec<String>,
     /// What could not be looked at, and so is kept.
     pub failures: Vec<String>,
+    /// What lies under the prefix of the source's `[unreferenced]` part. Null if it has none.
+    pub unreferenced: Option<Census>,
     pub items: Vec<Item>,
 }
 
 impl Plan {
     /// Adds a section's totals and findings, and hands back its items.
     pub fn count(&mut self, section: Section) -> Vec<Item> {
-        section.items.iter().for_each(|item| self.totals.add(item));
+        self.totals.add_section(&section);
+        self.unreferenced = section.census.map(|census| *census).or(self.unreferenced.take());
         self.warnings.extend(section.findings.warnings);
         self.failures.extend(section.findings.failures);
         section.items

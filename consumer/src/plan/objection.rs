@@ -9,7 +9,7 @@ use offcut_shared::protocol::cause::Cause;
 use offcut_shared::protocol::record::TableState;
 use offcut_shared::safety::holds::Holds;
 use offcut_shared::safety::place::Place;
-use offcut_shared::safety::protections::{Protection, ProtectionKind};
+use offcut_shared::safety::protections::{FOLLOWED, IN_CATALOG, Protection, ProtectionKind};
 
 use crate::scope::Scope;
 
@@ -135,6 +135,9 @@ fn role(protection: &Protection) -> String {
         }
         ProtectionKind::Row => {
             format!("is named by a row in the source of environment {environment} ({label})")
+        }
+        ProtectionKind::Reference if [IN_CATALOG, FOLLOWED].contains(&label) => {
+            format!("is used by {label} of environment {environment}")
         }
         ProtectionKind::Reference => format!("is a reference in the source of environment {environment}"),
         ProtectionKind::Listing => format!("is the listing prefix of environment {environment}"),

@@ -5,6 +5,7 @@ use std::str::FromStr;
 use base64::Engine;
 use base64::prelude::BASE64_URL_SAFE_NO_PAD;
 use chrono::{DateTime, Datelike, Utc};
+use offcut_shared::protocol::census::Census;
 use offcut_shared::protocol::job::Subject;
 use offcut_shared::{Code, Error, Result};
 use serde::{Deserialize, Serialize};
@@ -26,6 +27,8 @@ pub struct Excerpt {
     pub failures: Vec<String>,
     /// Why the store would go on billing the files that the plan deletes. Null after the first page.
     pub not_freed_because: Option<String>,
+    /// What lies under the prefix of the source's `[unreferenced]` part. Null after the first page.
+    pub unreferenced: Option<Census>,
     pub items: Vec<Item>,
     /// Pass it back as `after`. Null on the last page.
     pub next: Option<String>,
@@ -112,7 +115,8 @@ impl Excerpt {
             let position = |item: &Item| Position::of(cleanup, item);
             let mut section = preview.next().await?.unwrap_or_default();
             if let Some(totals) = &mut excerpt.totals {
-                section.items.iter().for_each(|item| totals.add(item));
+                totals.add_section(&section);
+                excerpt.unreferenced = section.census.map(|census| *census).or(excerpt.unreferenced.take());
                 deletes_files |= section.items.iter().any(Item::loses_files);
                 excerpt.warnings.extend(section.findings.warnings);
                 excerpt.failures.extend(section.findings.failures);

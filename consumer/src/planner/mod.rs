@@ -45,6 +45,14 @@ pub async fn plan_page(
     Ok(section)
 }
 
+/// Has each cleanup look at the whole environment, unless the plan is of some sites alone.
+pub(crate) async fn gather(scope: &Scope, cleanups: Cleanups, sites: &[String]) -> Result<()> {
+    for cleanup in cleanups.iter().filter(|_| sites.is_empty()) {
+        cleanup.gather(scope).await?;
+    }
+    Ok(())
+}
+
 enum Part {
     /// A page of the cleanup with this index.
     Page(usize, Vec<Subject>),
@@ -59,6 +67,7 @@ fn unfinished(scope: &Scope, Pending { proposal, note, trashed_until, .. }: Pend
         Cause::ExpiredBackup | Cause::ErasedBackup => (Kind::Backup, proposal.name.clone(), None),
         Cause::EmptiedTrash => (Kind::Trash, None, proposal.name.clone()),
         Cause::DroppedTable | Cause::AbandonedClaim => (Kind::Table, None, proposal.name.clone()),
+        Cause::UnreferencedFile | Cause::UnreachedFile => (Kind::Unreferenced, None, None),
         _ => (Kind::Leftover, None, None),
     };
     let item = Item::new(
@@ -89,6 +98,7 @@ impl<'a> Preview<'a> {
         let mut warnings = sources::refresh(scope).await?;
         warnings.extend(preview::warning(scope).await?);
         sites::require(&scope.catalog, &scope.environment, sites).await?;
+        gather(scope, cleanups, sites).await?;
         let mut preview = Self::of_refreshed(scope, cleanups, sites).await?;
         preview.parts.extend((!warnings.is_empty()).then_some(Part::Warnings(warnings)));
         Ok(preview)

@@ -1,6 +1,7 @@
 //! A connection to the user's own Postgres, MySQL or MariaDB. Every value travels as text, so the rest of
 //! Offcut need not know a column's type. Names are quoted, and values are bound.
 
+mod searchable;
 mod whole_rows;
 
 use std::str::FromStr;
@@ -16,6 +17,7 @@ use sqlx::{AssertSqlSafe, ConnectOptions, Connection, MySqlConnection, PgConnect
 
 use super::definition::Fault;
 
+pub(super) use searchable::{Searchable, SearchableColumn};
 pub(super) use whole_rows::{Cascade, WholeRow, WholeRows};
 
 const CONNECT_TIMEOUT: Duration = Duration::from_secs(5);
@@ -158,7 +160,7 @@ fn unquoted(name: &str) -> &str {
     inside('"').or(inside('`')).unwrap_or(name)
 }
 
-async fn answer<T>(asking: impl Future<Output = Result<T, Failure>>) -> Result<T, Failure> {
+pub(super) async fn answer<T>(asking: impl Future<Output = Result<T, Failure>>) -> Result<T, Failure> {
     let silence = |_| Failure::Lost(format!("nothing came in {} seconds", SILENCE.as_secs()));
     tokio::time::timeout(SILENCE, asking).await.map_err(silence)?
 }
@@ -290,8 +292,17 @@ impl Database {
 
     /// The rows of a query, as they arrive. Bytes that are not UTF-8 become NUL, which no location may hold.
     pub fn stream<'a>(&'a mut self, sql: String, values: &[&str]) -> BoxStream<'a, Result<Values, Failure>> {
-        let text =
-            |bytes: Option<Vec<u8>>| bytes.map(|bytes| String::from_utf8(bytes).unwrap_or("\0".into()));
+        self.stream_as(sql, values, |bytes| String::from_utf8(bytes).unwrap_or("\0".into()))
+    }
+
+    /// The rows of a query, with each value as `convert` makes it from the bytes that the server sent.
+    pub fn stream_as<'a, T: Send + 'a>(
+        &'a mut self,
+        sql: String,
+        values: &[&str],
+        convert: fn(Vec<u8>) -> T,
+    ) -> BoxStream<'a, Result<Vec<Option<T>>, Failure>> {
+        let text = move |bytes: Option<Vec<u8>>| bytes.map(convert);
         let failure = if self.is_reading { Failure::of_reading } else { Failure::from };
         either!(&mut self.client, connection => {
             let query = values.iter().fold(sqlx::query(AssertSqlSafe(sql)), |query, value| query.bind(*value));

@@ -1,5 +1,8 @@
 //! The source file: its keys, and what must hold between them.
 
+mod iceberg;
+mod unreferenced;
+
 use std::collections::BTreeMap;
 use std::io::Read;
 
@@ -7,13 +10,17 @@ use chrono_tz::Tz;
 use encoding_rs_io::DecodeReaderBytesBuilder;
 use offcut_rules::folder::{Filter, Options};
 use offcut_rules::names::{PatternError, TimeFrom};
+use offcut_rules::root::Root;
 use offcut_rules::span::Span;
+use offcut_rules::unreferenced::Terms;
 use offcut_shared::{Code, Error, Result};
 use serde::{Deserialize, Deserializer, Serialize, de};
 use serde_json::Value;
 use toml::de::DeValue;
 
 use super::template::Template;
+
+pub(super) use iceberg::{Iceberg, Protocol};
 
 const MAX_FILE_BYTES: u64 = 1 << 20;
 
@@ -30,6 +37,10 @@ pub struct Definition {
     pub(super) references: Vec<Reference>,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub(super) listing: Option<Listing>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub(super) unreferenced: Option<unreferenced::Unreferenced>,
+    #[serde(default, deserialize_with = "iceberg::parts", skip_serializing_if = "Vec::is_empty")]
+    pub(super) iceberg: Vec<Iceberg>,
 }
 
 #[derive(Debug, Clone, Serialize, Deserialize)]
@@ -87,6 +98,9 @@ pub(super) enum Status {
 pub(super) struct Reference {
     pub table: String,
     pub location: Template,
+    /// With `false`, an Iceberg table's metadata is not read, and only its directory is protected.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub follow: Option<bool>,
 }
 
 #[derive(Debug, Clone, Serialize, Deserialize)]
@@ -256,9 +270,31 @@ impl Definition {
         self.listing.as_ref().is_some_and(|listing| listing.time_from == TimeFrom::Mtime)
     }
 
+    pub(crate) fn has_iceberg(&self) -> bool {
+        !self.iceberg.is_empty()
+    }
+
+    pub fn has_unreferenced(&self) -> bool {
+        self.unreferenced.is_some()
+    }
+
+    fn has_references(&self) -> bool {
+        !self.references.is_empty() || self.has_iceberg()
+    }
+
+    /// What its `[unreferenced]` part asks for, if it has one.
+    pub(crate) fn terms(&self, root: &Root) -> Result<Option<Terms>> {
+        self.unreferenced.as_ref().map(|part| part.terms(root).map_err(|fault| fault.error)).transpose()
+    }
+
+    /// Whether a file is in use if its name appears anywhere in the database.
+    pub(crate) fn searches_database(&self) -> bool {
+        self.unreferenced.as_ref().is_some_and(|part| part.search.unwrap_or(!self.has_iceberg()))
+    }
+
     /// Whether its locations may lie outside the bucket of its environment.
     pub(super) fn may_point_anywhere(&self) -> bool {
-        !self.references.is_empty() || self.backups.as_ref().is_some_and(|part| !part.location.is_relative())
+        self.has_references() || self.backups.as_ref().is_some_and(|part| !part.location.is_relative())
     }
 
     /// Each policy that the file names, with its key.
@@ -271,13 +307,40 @@ impl Definition {
         listing.chain(sites).collect()
     }
 
+    fn check_searches(&self) -> Result<(), Fault> {
+        for (number, part) in self.iceberg.iter().enumerate() {
+            part.check(number, self.database.is_some())?;
+        }
+        let Some(part) = &self.unreferenced else { return Ok(()) };
+        let refuse = |key, cause: &str| Err(Fault::at(key, cause));
+        if part.prefix.is_none() && (!self.has_iceberg() || self.searches_database()) {
+            refuse(
+                "unreferenced",
+                "[unreferenced] needs `prefix`, the folder to clean: \".\" is the whole root",
+            )
+        } else if self.searches_database() && self.database.is_none() {
+            refuse("unreferenced", "[unreferenced] needs a [database] part with url_env")
+        } else if !self.searches_database() && !self.has_references() {
+            refuse(
+                "unreferenced.search",
+                "with search = false only references count, so it needs [[references]]",
+            )
+        } else {
+            part.terms_under(String::new()).map(drop)
+        }
+    }
+
     fn check(&self) -> Result<(), Fault> {
         let has_records = self.sites.is_some() || self.backups.is_some();
-        let has_tables = has_records || !self.references.is_empty();
+        let has_tables = has_records || !self.references.is_empty() || self.searches_database();
         let refuse = |key, cause: &str| Err(Fault::at(key, cause));
+        self.check_searches()?;
         match (&self.database, &self.listing) {
-            (_, None) if !has_tables => {
-                return refuse("", "it names nothing to read: add [backups], [[references]] or [listing]");
+            (_, None) if !has_tables && !self.has_iceberg() => {
+                return refuse(
+                    "",
+                    "it names nothing to read: add [backups], [[references]], [listing], [unreferenced] or [iceberg]",
+                );
             }
             (None, _) if has_tables => return refuse("", "its tables need a [database] part with url_env"),
             (_, Some(_)) if has_records => {
@@ -286,7 +349,7 @@ impl Definition {
                     "[listing] cannot go with [sites] or [backups]: use two environments",
                 );
             }
-            (Some(_), _) if !has_tables => {
+            (Some(_), _) if !has_tables && !self.has_iceberg() => {
                 return refuse("database", "[listing] needs no [database]: remove it");
             }
             (Some(Database { url_env }), _) if url_env.contains([':', '@']) => {

@@ -3,6 +3,7 @@
 //! Each is mirrored into the catalog at the start of a run, call or preview, and from there on is planned,
 //! checked and marked like any other record. Only the executor's release goes back to the source.
 
+pub(crate) mod catalogs;
 mod counter;
 mod database;
 mod definition;
@@ -15,6 +16,7 @@ mod rows;
 mod setup;
 mod sync;
 mod template;
+pub(crate) mod texts;
 mod turns;
 
 use chrono::{DateTime, Utc};
@@ -26,7 +28,9 @@ use offcut_shared::records::source_parts::{self, Part};
 use offcut_shared::records::sources::{self, Source};
 use offcut_shared::safety::links;
 use offcut_shared::{Class, Code, Error, Result};
+use sqlx::PgConnection;
 
+use crate::iceberg::Cache;
 use crate::scope::{Scope, storage_error};
 
 pub use definition::{Definition, SourceFile};
@@ -50,6 +54,16 @@ pub async fn refresh(scope: &Scope) -> Result<Vec<String>> {
     Ok(warnings)
 }
 
+/// The environment's own source, with its definition.
+pub(crate) async fn own(
+    connection: &mut PgConnection,
+    scope: &Scope,
+) -> Result<Option<(Source, Definition)>> {
+    let Some(source) = sources::find(connection, scope.environment.id).await? else { return Ok(None) };
+    let definition = Definition::stored(&source.definition)?;
+    Ok(Some((source, definition)))
+}
+
 /// Syncs every source that can point into the scope's bucket.
 ///
 /// It fails if a source that is known to point there cannot be read. Any other source is synced only in case it has
@@ -64,14 +78,14 @@ async fn sync_all(scope: &Scope) -> Result<Vec<String>> {
     let asked_at = catalog.now().await?;
     for source in all {
         let is_own = source.environment_id == own;
-        let is_here =
-            scope.root.readings().any(|root| source.spaces.iter().any(|space| space == root.space()));
+        let is_here = source.points_at(&scope.root);
         let read = async {
             let definition = Definition::stored(&source.definition)?;
             // Another environment's listing keeps its whole prefix, whatever is in it.
             let is_fixed = definition.database.is_none() && !source.moved;
             if is_own || (is_here && !is_fixed) || definition.may_point_anywhere() {
-                turns::refresh(catalog, &source, asked_at).await?;
+                let cache = if is_own { scope.manifests.clone() } else { Cache::default() };
+                turns::refresh(catalog, &source, asked_at, cache).await?;
             }
             Ok(())
         };
@@ -85,7 +99,7 @@ async fn sync_all(scope: &Scope) -> Result<Vec<String>> {
     let source = sources::find(&mut *catalog.connection().await?, own).await?;
     if let Some(source) = source {
         let parts = source_parts::of(&mut *catalog.connection().await?, own).await?;
-        warnings.extend(parts.iter().filter_map(Part::fall).chain(problems(&source)));
+        warnings.extend(parts.iter().filter_map(Part::fall).chain(source.doubts()).chain(problems(&source)));
     }
     Ok(warnings)
 }

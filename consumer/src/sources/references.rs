@@ -5,6 +5,7 @@ use futures::StreamExt;
 use futures::stream::{self, BoxStream};
 use offcut_rules::evidence::is_iceberg_metadata;
 use offcut_rules::root::Root;
+use offcut_rules::unreferenced::is_table_metadata;
 use offcut_shared::Result;
 
 use super::database::{Column, Database, Table, next_page};
@@ -15,18 +16,22 @@ use super::rows::{Cells, protected};
 pub enum Reference {
     /// An absolute location that is in use.
     To(String),
+    /// The current metadata file of an Iceberg table, which has yet to be followed.
+    Pointer(String),
+    /// All the locations that an Iceberg table uses. The first stands for the table.
+    Table(Vec<String>),
     /// The entry names no location, for this reason.
     Unusable(String),
 }
 
-/// Something that uses files, and can say which.
-pub trait ReferenceSource: Send {
+/// Something that uses files, and can say which: by their locations, or by an `Entry` of its own.
+pub trait ReferenceSource<Entry = Reference>: Send {
     /// What people call it, such as a table's name.
     fn name(&self) -> &str;
 
     /// Streams all that it uses, a page at a time. The stream is complete only if it ends with no error, and
     /// nothing is concluded from one that is not.
-    fn references(&mut self) -> BoxStream<'_, Result<Vec<Reference>>>;
+    fn references(&mut self) -> BoxStream<'_, Result<Vec<Entry>>>;
 }
 
 /// A `[[references]]` part: a table in which each row names a location.
@@ -64,7 +69,13 @@ impl ReferenceSource for ReferenceTable<'_> {
             let location = Cells { columns, values: &values, zone: Tz::UTC }.location(&part.location, 0);
             let joined = location
                 .and_then(|location| Ok(protected(root, &location).ok_or("its location cannot be stored")?));
-            joined.map_or_else(Reference::Unusable, |joined| Reference::To(table_around(&joined).to_owned()))
+            match joined {
+                Ok(joined) if is_table_metadata(&joined) && part.follow != Some(false) => {
+                    Reference::Pointer(joined)
+                }
+                Ok(joined) => Reference::To(table_around(&joined).to_owned()),
+                Err(cause) => Reference::Unusable(cause),
+            }
         };
         // The table names no key to page by, so one query streams all of it.
         let rows = self.database.stream(self.table.select(columns), &[]);
@@ -76,7 +87,7 @@ impl ReferenceSource for ReferenceTable<'_> {
 }
 
 /// The table directory around a file of Iceberg's or Delta's metadata. Any other location is itself.
-fn table_around(location: &str) -> &str {
+pub(super) fn table_around(location: &str) -> &str {
     let folded = location.to_ascii_lowercase();
     let iceberg = folded.rsplit_once('/').filter(|(_, name)| name.is_empty() || is_iceberg_metadata(name));
     let iceberg = iceberg.and_then(|(directory, _)| directory.strip_suffix("/metadata"));

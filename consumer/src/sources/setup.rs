@@ -5,11 +5,12 @@ use std::collections::BTreeMap;
 use chrono::{DateTime, Utc};
 use offcut_shared::catalog::Catalog;
 use offcut_shared::monitoring::class_totals::{self, Flow};
+use offcut_shared::protocol::census::Census;
 use offcut_shared::protocol::environment::Environment;
 use offcut_shared::records::mirror::Mirror;
 use offcut_shared::records::source_parts::{self, BACKUPS, Part};
 use offcut_shared::records::sources::{self, Counts, Source};
-use offcut_shared::records::{policies, sites};
+use offcut_shared::records::{policies, searches, sites};
 use offcut_shared::{Code, Error, Result};
 use serde::Serialize;
 use serde_json::json;
@@ -18,7 +19,9 @@ use super::database::{Database, Failure};
 use super::definition::{Definition, Fault, SourceFile};
 use super::rows::BackupTable;
 use super::sync::{self, Samples};
+use super::texts::WholeDatabase;
 use super::{lookup, row_copies, turns};
+use crate::iceberg::Cache;
 use crate::scope::{Scope, storage_error};
 
 #[derive(Debug, Default, Serialize, utoipa::ToSchema)]
@@ -38,6 +41,8 @@ pub struct Summary {
     pub may_insert: Option<bool>,
     /// The foreign keys by which deleting a backup's row changes other tables. No undo brings those rows back.
     pub cascades: Vec<String>,
+    /// What the latest search for unreferenced files found. Null if there has been none.
+    pub unreferenced: Option<Census>,
     pub warnings: Vec<String>,
 }
 
@@ -74,9 +79,10 @@ pub async fn show(catalog: &Catalog, environment: &Environment) -> Result<Summar
         (part.located > 0 && part.inside_root == 0).then(words)
     };
     let doubts = parts.iter().flat_map(|part| [part.fall(), part.absence(), elsewhere(part)]).flatten();
-    let warnings = doubts.chain(super::problems(&source)).collect();
+    let warnings = doubts.chain(source.doubts()).chain(super::problems(&source)).collect();
+    let unreferenced = searches::census(catalog, environment.id, catalog.now().await?).await?;
     let policies = policy_rules(catalog, environment, &source).await?;
-    Ok(Summary { source, counts, parts, policies, warnings, ..Summary::default() })
+    Ok(Summary { source, counts, parts, policies, unreferenced, warnings, ..Summary::default() })
 }
 
 /// A name in the user's table may mean other rules there than it does here, so the rules are spelled out.
@@ -145,9 +151,19 @@ async fn replace(
     }
     let Rights { mut warnings, may_insert, cascades } =
         rights(definition, environment).await.map_err(|fault| file.locate(fault))?;
+    if definition.searches_database() {
+        WholeDatabase::open(definition).await?.close().await;
+    }
+    if definition.unreferenced.is_some() && environment.trash.is_none() {
+        warnings.push(format!(
+            "environment {0} has no trash, so a file that a run deletes cannot be brought back: \
+             offcut env update {0} --trash 30d",
+            environment.name
+        ));
+    }
     let syncing = async {
         let mirror = Mirror::replace(catalog, principal, environment.id, json!(definition)).await?;
-        sync::sync(mirror, definition).await.map_err(|fault| file.locate(fault))
+        sync::sync(mirror, definition, Cache::default()).await.map_err(|fault| file.locate(fault))
     };
     let mut samples = shown(environment, turns::limited(Box::pin(syncing)).await?);
     warnings
@@ -155,7 +171,7 @@ async fn replace(
 
     let mut summary = Summary { samples, may_insert, cascades, ..show(catalog, environment).await? };
     let is_warned = summary.parts.iter().any(|part| part.absence().is_some());
-    if summary.samples.is_empty() && definition.sites.is_none() {
+    if summary.samples.is_empty() && definition.sites.is_none() && !definition.searches_database() {
         warnings.push("the source holds no backup and no reference yet".into());
     } else if !is_warned
         && !summary.samples.is_empty()
@@ -191,7 +207,13 @@ pub async fn remove(catalog: &Catalog, principal: &str, environment: &Environmen
 
 /// Syncs a source and looks for its locations, and gives what a person should hear about.
 pub async fn examine(catalog: &Catalog, environment: &Environment) -> Result<Vec<String>> {
-    turns::refresh(catalog, &sources::get(catalog, environment).await?, catalog.now().await?).await?;
+    turns::refresh(
+        catalog,
+        &sources::get(catalog, environment).await?,
+        catalog.now().await?,
+        Cache::default(),
+    )
+    .await?;
     let source = sources::get(catalog, environment).await?;
     let definition = Definition::stored(&source.definition)?;
     let mut warnings = rights(&definition, environment).await.map_err(|fault| fault.error)?.warnings;
@@ -201,6 +223,10 @@ pub async fn examine(catalog: &Catalog, environment: &Environment) -> Result<Vec
         // A part's only location may be a table that has no file yet. Its counts show that well enough.
         warnings.extend(part.fall().into_iter().chain(part.absence().filter(|_| part.looked_for > 1)));
     }
+    let search = searches::latest(&mut *catalog.connection().await?, environment.id).await?;
+    let doubt = search.and_then(|search| search.doubt).filter(|_| source.doubts.is_empty());
+    warnings.extend(doubt.map(|doubt| format!("its last search could delete no unreferenced file: {doubt}")));
+    warnings.extend(source.doubts());
     warnings.extend(source.warnings);
     let unjudged = source.problem_count;
     warnings.extend((unjudged > 0).then(|| {

@@ -1,24 +1,26 @@
 //! A sync: all of a source, read into its mirror.
 
-use std::collections::{BTreeMap, BTreeSet};
+use std::collections::{BTreeMap, BTreeSet, HashSet};
 
-use futures::StreamExt;
+use futures::{StreamExt, stream};
 use offcut_rules::layout::{MANAGED, UNRECORDED_AREAS};
 use offcut_shared::protocol::environment::Environment;
 use offcut_shared::records::mirror::{Account, Mirror, Seen, SeenBackup, SeenLocation};
 use offcut_shared::records::policies;
-use offcut_shared::records::source_parts::BACKUPS;
-use offcut_shared::safety::protections::ProtectionKind;
+use offcut_shared::records::source_parts::{BACKUPS, FIRST_ICEBERG};
+use offcut_shared::safety::protections::{FOLLOWED, IN_CATALOG, ProtectionKind};
 use offcut_shared::{Error, Result};
 use offcut_storage::{File, Store};
 use tokio::sync::mpsc::{self, Sender};
 
+use super::catalogs::TableCatalog;
 use super::counter::Counter;
 use super::database::{Database, PAGE, next_page};
 use super::definition::{Definition, Fault, Listing};
 use super::listing::{AsListed, Found, LISTED, Sorter};
-use super::references::{Reference, ReferenceSource, ReferenceTable};
+use super::references::{Reference, ReferenceSource, ReferenceTable, table_around};
 use super::rows::{BackupTable, SiteTable, protected};
+use crate::iceberg::{AT_ONCE, Cache, Reader};
 use crate::scope::storage_error;
 
 /// How many resolved rows of each part `source set` shows.
@@ -26,6 +28,9 @@ const SAMPLES: usize = 5;
 
 /// How many unknown statuses are named.
 const STATUSES: usize = 20;
+
+/// How many unreadable Iceberg tables are named.
+const DOUBTS: usize = 3;
 
 /// The first rows of each part.
 #[derive(Default)]
@@ -36,11 +41,18 @@ pub(super) struct Samples {
 }
 
 /// Reads the whole source while the mirror stages it, and then commits the mirror.
-pub(super) async fn sync(mut mirror: Mirror, definition: &Definition) -> Result<Samples, Fault> {
+///
+/// `cache` keeps the manifests that it reads for whatever the caller does next in the same environment.
+pub(super) async fn sync(
+    mut mirror: Mirror,
+    definition: &Definition,
+    cache: Cache,
+) -> Result<Samples, Fault> {
     let (sender, receiver) = mpsc::channel(1);
     let (environment, samples, account) =
         (mirror.environment.clone(), Samples::default(), Account::default());
-    let reading = Syncing { sender, environment, samples, account }.read(definition);
+    let reading =
+        Syncing { sender, environment, samples, account, pointers: BTreeSet::new() }.read(definition, cache);
     let ((samples, account), ()) = tokio::try_join!(reading, async { Ok(mirror.stage(receiver).await?) })?;
     mirror.commit(&account).await?;
     Ok(samples)
@@ -51,10 +63,12 @@ struct Syncing {
     environment: Environment,
     samples: Samples,
     account: Account,
+    /// The metadata files that `[[references]]` parts name. They are followed once the database is let go.
+    pointers: BTreeSet<String>,
 }
 
 impl Syncing {
-    async fn read(mut self, definition: &Definition) -> Result<(Samples, Account), Fault> {
+    async fn read(mut self, definition: &Definition, cache: Cache) -> Result<(Samples, Account), Fault> {
         if let Some(part) = &definition.database {
             let mut database = Database::connect(&part.url_env).await?;
             let read = self.tables(&mut database, &part.url_env, definition).await;
@@ -64,7 +78,63 @@ impl Syncing {
         if let Some(part) = &definition.listing {
             self.listing(part).await?;
         }
+        let mut prefix = String::new();
+        if let Some(part) = &definition.unreferenced {
+            prefix = part.terms(&self.environment.root)?.prefix;
+            // No other environment can know which files this one's database names.
+            if definition.searches_database() || !definition.has_iceberg() {
+                let location = format!("{}{prefix}", self.environment.root);
+                let seen = SeenLocation { kind: ProtectionKind::Listing, location, note: prefix.clone() };
+                self.send(Seen::Locations(vec![seen])).await?;
+            }
+        }
+        if definition.has_iceberg() || !self.pointers.is_empty() {
+            let reader = Reader::new(&self.environment, &prefix, cache).await?;
+            self.follow_pointers(&reader).await?;
+            for (number, mut catalog) in
+                (FIRST_ICEBERG..).zip(TableCatalog::all(definition, &reader, &HashSet::new()).await?)
+            {
+                catalog.troubles().for_each(|trouble| self.doubt(trouble));
+                catalog.add_to(&mut self.account.iceberg);
+                self.references(number, &mut catalog).await?;
+            }
+        }
         Ok((self.samples, self.account))
+    }
+
+    async fn follow_pointers(&mut self, reader: &Reader) -> Result<()> {
+        let pointers = Vec::from_iter(std::mem::take(&mut self.pointers));
+        for pointers in pointers.chunks(AT_ONCE * 4) {
+            let reads = Vec::from_iter(pointers.iter().map(|pointer| reader.table(pointer, None)));
+            for table in stream::iter(reads).buffered(AT_ONCE).collect::<Vec<_>>().await {
+                match table {
+                    Ok(table) => self.protect(table.locations().cloned().collect(), FOLLOWED).await?,
+                    Err(cause) => self.doubt(format!(
+                        "a reference to an Iceberg table cannot be followed: {cause}. To protect only each table's \
+                         directory, set follow = false in [[references]]"
+                    )),
+                }
+            }
+        }
+        Ok(())
+    }
+
+    async fn protect(&mut self, locations: Vec<String>, note: &str) -> Result<()> {
+        let seen = |location: &String| SeenLocation {
+            kind: ProtectionKind::Reference,
+            location: location.clone(),
+            note: note.into(),
+        };
+        for page in locations.chunks(PAGE) {
+            self.send(Seen::Locations(page.iter().map(seen).collect())).await?;
+        }
+        Ok(())
+    }
+
+    fn doubt(&mut self, doubt: String) {
+        if self.account.doubts.len() < DOUBTS {
+            self.account.doubts.push(doubt.replace('\0', ""));
+        }
     }
 
     async fn send(&self, seen: Seen) -> Result<()> {
@@ -172,16 +242,24 @@ impl Syncing {
         while let Some(page) = pages.next().await.transpose()? {
             let (rows, mut seen) = (page.len(), Vec::new());
             for reference in page {
-                match reference {
-                    Reference::To(location) => seen.push(SeenLocation {
-                        kind: ProtectionKind::Reference,
-                        location,
-                        note: name.clone(),
-                    }),
-                    Reference::Unusable(cause) => {
-                        self.account.add_problem(format!("a row of {name} protects nothing: {cause}"))
+                let (location, note) = match reference {
+                    Reference::To(location) => (location, name.as_str()),
+                    Reference::Pointer(pointer) => {
+                        let around = table_around(&pointer).to_owned();
+                        self.pointers.insert(pointer);
+                        (around, name.as_str())
                     }
-                }
+                    Reference::Table(mut locations) => {
+                        let first = locations.remove(0);
+                        self.protect(locations, IN_CATALOG).await?;
+                        (first, IN_CATALOG)
+                    }
+                    Reference::Unusable(cause) => {
+                        self.account.add_problem(format!("a row of {name} protects nothing: {cause}"));
+                        continue;
+                    }
+                };
+                seen.push(SeenLocation { kind: ProtectionKind::Reference, location, note: note.into() });
             }
             let room = shown - self.samples.references.len();
             self.samples

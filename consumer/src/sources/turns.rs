@@ -16,6 +16,7 @@ use tokio::sync::{Mutex as AsyncMutex, Semaphore};
 
 use super::definition::Definition;
 use super::sync;
+use crate::iceberg::Cache;
 
 /// No sync takes longer than this, its wait for a turn included.
 const TIME_LIMIT: Duration = Duration::from_secs(3600);
@@ -53,7 +54,12 @@ pub(super) async fn limited<T>(syncing: BoxFuture<'_, Result<T>>) -> Result<T> {
 /// Syncs a source, unless a sync that began after `asked_at` has. It fails if the source has lost every reference.
 ///
 /// Whoever was waiting when a sync found the source unavailable fails with it, and does not wait as long again.
-pub(super) async fn refresh(catalog: &Catalog, source: &Source, asked_at: DateTime<Utc>) -> Result<()> {
+pub(super) async fn refresh(
+    catalog: &Catalog,
+    source: &Source,
+    asked_at: DateTime<Utc>,
+    cache: Cache,
+) -> Result<()> {
     let (queue, arrived) = (queue_of(source), Instant::now());
     let mut failure = queue.lock().await;
     if let Some((_, error)) = failure.as_ref().filter(|(ended, _)| *ended > arrived) {
@@ -65,7 +71,7 @@ pub(super) async fn refresh(catalog: &Catalog, source: &Source, asked_at: DateTi
         };
         // The source may have been set again while this waited its turn.
         let definition = Definition::stored(&mirror.definition)?;
-        sync::sync(mirror, &definition).await.map(drop).map_err(|fault| fault.error)
+        sync::sync(mirror, &definition, cache).await.map(drop).map_err(|fault| fault.error)
     };
     let synced = limited(Box::pin(syncing)).await;
     let unavailable = synced.as_ref().err().filter(|error| error.code == Code::SourceUnavailable);

@@ -2,6 +2,7 @@
 
 use chrono::{DateTime, TimeDelta, Utc};
 use offcut_consumer::price::Prices;
+use offcut_shared::protocol::census::Census;
 use offcut_shared::protocol::environment::Mode;
 use offcut_shared::queue::runs::RunState;
 use serde::Serialize;
@@ -49,6 +50,7 @@ pub(super) fn of(
     notes.runs(subject, now);
     notes.sites(subject, sites_without_policy);
     notes.storage(subject, report);
+    report.unreferenced.iter().for_each(|census| notes.search(census));
     notes.found
 }
 
@@ -72,7 +74,8 @@ impl Notes<'_> {
         let name = self.environment;
         if let Some(health) = &subject.health {
             if let Some(run) = health.held_runs.first() {
-                let message = "The brake holds a run, because it would delete unusually many backups.";
+                let message =
+                    "The brake holds a run, because it would delete unusually many backups or files.";
                 self.add(Problem, message, format!("runs show {run}"));
             }
             if let Some(due) = health.due_at.filter(|due| now - *due > RUN_GRACE) {
@@ -141,6 +144,21 @@ impl Notes<'_> {
             let message =
                 format!("Every backup is kept for {} with no policy.", count(without_policy, "site"));
             self.add(Urgency::Advice, message, list);
+        }
+    }
+
+    fn search(&mut self, census: &Census) {
+        let plan = format!("plan {}", self.environment);
+        if let Some(doubt) = &census.doubt {
+            self.add(Urgency::Problem, format!("No unreferenced file is deleted: {doubt}."), plan.clone());
+        }
+        if census.missing_count > 0 {
+            let many = count(census.missing_count, "file");
+            self.add(
+                Urgency::Advice,
+                format!("The last search found references to {many} missing from storage."),
+                plan,
+            );
         }
     }
 

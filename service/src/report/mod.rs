@@ -20,9 +20,11 @@ use offcut_shared::monitoring::class_totals::Flow;
 use offcut_shared::monitoring::history::{self, DeletedByDay, SiteTotal};
 use offcut_shared::monitoring::scans::Scan;
 use offcut_shared::protocol::cause::Cause;
+use offcut_shared::protocol::census::Census;
 use offcut_shared::protocol::environment::Mode;
 use offcut_shared::protocol::paging::Cursor;
 use offcut_shared::queue::runs::Run;
+use offcut_shared::records::searches;
 use serde::Serialize;
 use utoipa::ToSchema;
 
@@ -129,6 +131,8 @@ pub struct EnvironmentReport {
     pub monthly_savings_usd: f64,
     pub early_deletion_usd: f64,
     pub unrecorded: Unrecorded,
+    /// What the latest search found under the prefix of its source's `[unreferenced]` part.
+    pub unreferenced: Option<Census>,
 }
 
 #[derive(Debug, Serialize, ToSchema)]
@@ -169,7 +173,10 @@ impl Operations {
         let scans = history::scanned_by_day(catalog, id).await?;
         let sites = history::site_totals(catalog, id).await?;
         let timeline = Timeline::new(&subjects, &scans, &deletions, now.date_naive());
-        let (environments, causes) = tally(&subjects, &deletions, &timeline);
+        let (mut environments, causes) = tally(&subjects, &deletions, &timeline);
+        for (id, census) in searches::censuses(catalog, id, now).await? {
+            environments.entry(id).and_modify(|row| row.unreferenced = self.shown_census(Some(census)));
+        }
 
         let mut deleted = Deleted::default();
         causes.iter().for_each(|cause| deleted += cause.deleted);

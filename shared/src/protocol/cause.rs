@@ -12,6 +12,10 @@ pub enum Cause {
     AbandonedClaim,
     OrphanedLocation,
     UnrecordedFile,
+    /// No search of the source's database found the file's name.
+    UnreferencedFile,
+    /// No Iceberg table reaches the file.
+    UnreachedFile,
     /// An entry of the trash is deleted for good.
     EmptiedTrash,
     ErasedBackup,
@@ -41,6 +45,11 @@ impl Cause {
         if self.is_of_tables() { location.trim_end_matches('/') } else { location }
     }
 
+    /// Whether its files were found by a search for what nothing refers to.
+    pub fn is_of_search(&self) -> bool {
+        matches!(self, Self::UnreferencedFile | Self::UnreachedFile)
+    }
+
     /// Whether it deletes for good even where the trash is on.
     pub fn is_final(&self) -> bool {
         matches!(self, Self::EmptiedTrash | Self::ErasedBackup | Self::ErasedFile | Self::ErasedVersions)
@@ -52,6 +61,8 @@ impl Cause {
             self,
             Self::OrphanedLocation
                 | Self::UnrecordedFile
+                | Self::UnreferencedFile
+                | Self::UnreachedFile
                 | Self::ErasedFile
                 | Self::ErasedVersions
                 | Self::OldVersions

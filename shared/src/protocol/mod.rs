@@ -1,6 +1,7 @@
 //! The types that cross a process's boundary: errors, events, jobs, and what requests and replies are made of.
 
 pub mod cause;
+pub mod census;
 pub mod code;
 pub mod environment;
 pub mod error;

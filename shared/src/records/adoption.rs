@@ -86,6 +86,7 @@ pub async fn adopt(
         dropped_tables_renewed: renew_undo_periods(&mut tx, &environments, now).await?,
     };
     crate::safety::trash::renew(&mut tx, &environments, now).await?;
+    super::unused_files::restart_all(&mut tx).await?;
     identity::record(&mut tx).await?;
     audit::record(&mut tx, Event::CatalogAdopted, None, principal, json!(adoption)).await?;
     tx.commit().await?;

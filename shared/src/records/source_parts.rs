@@ -15,6 +15,9 @@ use crate::safety::place::Place;
 /// The number of the `[backups]` part. The `[[references]]` parts follow it.
 pub const BACKUPS: i32 = 0;
 
+/// The `[iceberg]` parts count from this number.
+pub const FIRST_ICEBERG: i32 = 1_000_001;
+
 /// What one sync counted in a part.
 #[derive(Debug, Clone, Default)]
 pub struct Tally {
@@ -34,7 +37,7 @@ pub struct Part {
     /// The environment whose source it is a part of.
     #[serde(skip)]
     pub environment: String,
-    /// 0 is `[backups]`, and the `[[references]]` parts count from 1.
+    /// 0 is `[backups]`, the `[[references]]` parts count from 1, and the `[iceberg]` parts from 1,000,001.
     pub number: i32,
     pub table: String,
     pub rows: i64,
@@ -54,6 +57,7 @@ impl Part {
     pub fn name(&self) -> String {
         match self.number {
             BACKUPS => format!("[backups] ({})", self.table),
+            FIRST_ICEBERG.. => format!("[iceberg] ({})", self.table),
             number => format!("[[references]] {number} ({})", self.table),
         }
     }

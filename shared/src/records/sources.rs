@@ -11,6 +11,7 @@ use uuid::Uuid;
 use crate::catalog::Catalog;
 use crate::protocol::environment::Environment;
 use crate::safety::place::Place;
+use crate::safety::protections::FOLLOWED;
 use crate::{Code, Error, Result};
 
 #[derive(Debug, Clone, Default, Serialize, sqlx::FromRow, utoipa::ToSchema)]
@@ -38,6 +39,25 @@ pub struct Source {
     /// What else its last sync had to say.
     #[serde(skip)]
     pub warnings: Vec<String>,
+    #[serde(skip)]
+    pub doubts: Vec<String>,
+}
+
+impl Source {
+    /// Each reason, apart from its parts' counts, why nothing without a record is deleted in its buckets.
+    pub fn doubts(&self) -> impl Iterator<Item = String> {
+        self.doubts.iter().map(|doubt| {
+            format!(
+                "nothing without a record is deleted in the buckets of environment {}, because {doubt}",
+                self.environment
+            )
+        })
+    }
+
+    /// Whether it is known to point into the bucket of a root.
+    pub fn points_at(&self, root: &Place) -> bool {
+        root.readings().any(|root| self.spaces.iter().any(|space| space == root.space()))
+    }
 }
 
 /// How much of a source is mirrored.
@@ -54,6 +74,7 @@ macro_rules! select_sources {
         concat!(
             "SELECT s.environment_id, e.name AS environment, s.definition, s.set_at, s.read_at,
                     s.root <> e.root AS moved, s.problem_count, s.problems, s.warnings, e.uid AS environment_uid,
+                    s.lasting_doubts || s.doubts AS doubts,
                     s.spaces || ARRAY(SELECT split_part(reading, '/', 1) COLLATE \"default\" FROM uses
                                       WHERE owner = e.id AND kind = 'root') AS spaces
              FROM sources s JOIN environments e ON e.id = s.environment_id ",
@@ -64,6 +85,12 @@ macro_rules! select_sources {
 
 pub async fn all(catalog: &Catalog) -> Result<Vec<Source>> {
     Ok(sqlx::query_as(select_sources!("ORDER BY e.id")).fetch_all(catalog.pool()).await?)
+}
+
+/// The sources that have any of their own [`Source::doubts`].
+pub async fn in_doubt(connection: &mut PgConnection) -> Result<Vec<Source>> {
+    let query = sqlx::query_as(select_sources!("WHERE s.lasting_doubts || s.doubts <> '{}' ORDER BY e.id"));
+    Ok(query.fetch_all(connection).await?)
 }
 
 pub async fn find(connection: &mut PgConnection, environment: i64) -> Result<Option<Source>> {
@@ -84,10 +111,10 @@ pub async fn counts(catalog: &Catalog, environment: &Environment) -> Result<Coun
     let query = sqlx::query_as(
         "SELECT count(DISTINCT site_id) AS sites, count(*) AS backups,
                 (SELECT count(*) FROM source_locations
-                 WHERE environment_id = $1 AND kind = 'reference' AND vanished_at IS NULL) AS \"references\"
+                 WHERE environment_id = $1 AND kind = 'reference' AND vanished_at IS NULL AND note <> $2) AS \"references\"
          FROM backups WHERE environment_id = $1 AND origin <> ''",
     );
-    Ok(query.bind(environment.id).fetch_one(catalog.pool()).await?)
+    Ok(query.bind(environment.id).bind(FOLLOWED).fetch_one(catalog.pool()).await?)
 }
 
 /// Whether an environment's own source names any location as a reference.

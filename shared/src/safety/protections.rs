@@ -58,11 +58,25 @@ pub struct Protection {
 }
 
 impl Protection {
+    /// Whether it is a table of this environment's own `[iceberg]` catalogs. Of what lies in such a table's
+    /// directories, a search knows exactly which files the table uses.
+    pub fn is_cataloged_by(&self, environment: i64) -> bool {
+        (self.kind, self.environment_id) == (ProtectionKind::Reference, environment)
+            && self.label.as_deref() == Some(IN_CATALOG)
+            && !self.is_by_ending()
+    }
+
     /// Whether it lies outside the asker's root, and only ends in the path that was asked about.
     pub fn is_by_ending(&self) -> bool {
         evidence::is_ending(&self.reading)
     }
 }
+
+/// The note on each location that a table of a source's `[iceberg]` catalogs uses.
+pub const IN_CATALOG: &str = "an Iceberg table in a catalog";
+
+/// The note on each further location that is used by a table which a `[[references]]` part names.
+pub const FOLLOWED: &str = "an Iceberg table that is a reference";
 
 /// What protects a place: its kind, its owner, the place, and a note.
 pub(crate) type Entry<'a> = (ProtectionKind, i64, &'a Place, Option<&'a str>);

@@ -94,7 +94,8 @@ async fn an_upload_in_a_folder_named_metadata_protects_only_itself() {
     let kept = ["metadata/a.xml", "t/metadata/00001-ab.metadata.json", "t/data/0.parquet"];
     put_old(&lake.place, kept.into_iter().chain(["metadata/b.xml", "stray"])).await;
     lake.theirs.run(&format!("INSERT INTO used (path) VALUES ('{}'), ('{}')", kept[0], kept[1])).await;
-    lake.set().await;
+    let source = "database.url_env = 'WEBSITE_DATABASE_URL'\nreferences = [{ table = 'used', location = '{path}', follow = false }]";
+    set_source(&lake.offcut, "prod", source).await;
     lake.record_a_backup().await;
     lake.offcut.ok(DELETE_ORPHANS).await;
     lake.offcut.ok(DELETE_UNRECORDED).await;

@@ -17,6 +17,7 @@ use sqlx::{FromRow, PgConnection};
 use tokio::sync::mpsc::Receiver;
 
 use super::environments::{self, RowLock};
+use super::iceberg_tables::{self, SeenTables};
 use super::source_parts::{self, Circumstances, Tally};
 use super::sources;
 use crate::catalog::{Catalog, Transaction, column};
@@ -96,6 +97,9 @@ pub enum Seen {
 pub struct Account {
     pub tallies: Vec<Tally>,
     pub warnings: Vec<String>,
+    /// Why nothing without a record may be deleted in its buckets.
+    pub doubts: Vec<String>,
+    pub iceberg: SeenTables,
     problems: Vec<String>,
     problem_count: i64,
 }
@@ -146,7 +150,8 @@ impl Mirror {
         let mut mirror = Self::in_turn(catalog, environment, Some(principal)).await?;
         sqlx::query(
             "INSERT INTO sources (environment_id, definition) VALUES ($1, $2)
-             ON CONFLICT (environment_id) DO UPDATE SET definition = $2, set_at = now(), spaces = '{}'",
+             ON CONFLICT (environment_id) DO UPDATE SET definition = $2, set_at = now(), spaces = '{}',
+                 lasting_doubts = '{}'",
         )
         .bind(environment)
         .bind(&definition)
@@ -299,8 +304,13 @@ impl Mirror {
         let mirrored = self.count_mirrored().await?;
         let circumstances = Circumstances { at, since, deleted, leaving: self.staged_backups - mirrored };
         source_parts::record(&mut self.tx, id, &account.tallies, circumstances).await?;
+        let vanished = iceberg_tables::record(&mut self.tx, id, &account.iceberg, self.began).await?;
+        let lasting_doubt = vanished.first().filter(|_| !is_set).map(|namespace| {
+            format!("the namespace {namespace:?} had tables and has vanished: if that is right, set the source again")
+        });
         sqlx::query(
             "UPDATE sources SET read_at = $2, root = $3, problem_count = $4, problems = $5, warnings = $7, mirrored = $8,
+                 doubts = $9, lasting_doubts = (lasting_doubts || $10)[:10],
                  has_endings = true, spaces = ARRAY(SELECT DISTINCT unnest(spaces || $6)) WHERE environment_id = $1",
         )
         .bind(id)
@@ -311,6 +321,8 @@ impl Mirror {
         .bind(Vec::from_iter(added.spaces))
         .bind(&account.warnings)
         .bind(mirrored)
+        .bind(&account.doubts)
+        .bind(Vec::from_iter(lasting_doubt))
         .execute(&mut *self.tx)
         .await?;
         Ok(self.tx.commit().await?)

@@ -119,6 +119,7 @@ impl Proposal {
             (Some(_), _) | (None, Cause::OrphanedLocation) if is_started => Grounds::Resumed,
             (Some(record), _) => Grounds::Record(record),
             (None, Cause::OrphanedLocation) => Grounds::Orphan,
+            (None, Cause::UnreachedFile) => Grounds::Unreached,
             (None, _) => Grounds::Unrecorded,
         }
     }

@@ -4,6 +4,11 @@ from dataclasses import dataclass, field
 from datetime import date, datetime
 from typing import Any, Literal
 
+from ._census import Census as Census
+from ._census import CensusFolder as CensusFolder
+from ._census import FileAmount as FileAmount
+from ._census import KeepingColumn as KeepingColumn
+from ._census import MissingFile as MissingFile
 from ._costs import Bill as Bill
 from ._costs import ClassReport as ClassReport
 from ._costs import Comparison as Comparison
@@ -179,7 +184,7 @@ class Totals:
 
 @dataclass(frozen=True)
 class PlanItem:
-    kind: Literal["backup", "table", "leftover", "trash", "versions", "uploads"]
+    kind: Literal["backup", "table", "leftover", "trash", "versions", "uploads", "unreferenced"]
     site: str | None
     name: str | None
     location: str
@@ -191,6 +196,7 @@ class PlanItem:
     policy: str | None = None
     to_trash: bool = False
     move_to: Tier | None = None
+    until: datetime | None = None
 
 
 @dataclass(frozen=True)
@@ -201,6 +207,7 @@ class Plan:
     failures: list[str]
     items: list[PlanItem]
     not_freed_because: str | None = None
+    unreferenced: Census | None = None
 
 
 @dataclass(frozen=True)
@@ -357,6 +364,7 @@ class EnvironmentReport(DeletedTotals):
     early_deletion_usd: float
     unrecorded: Unrecorded
     trash_bytes: int = 0
+    unreferenced: Census | None = None
 
 
 @dataclass(frozen=True)

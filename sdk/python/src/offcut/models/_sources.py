@@ -4,6 +4,8 @@ from dataclasses import dataclass
 from datetime import datetime
 from typing import Any
 
+from ._census import Census
+
 
 @dataclass(frozen=True)
 class SourcePart:
@@ -55,3 +57,4 @@ class Source:
     policies: list[SourcePolicy]
     may_insert: bool | None = None
     cascades: list[str] | None = None
+    unreferenced: Census | None = None
