@@ -16,6 +16,13 @@ need_for_demo() {
     have valkey-server || program redis-server redis-server valkey redis-server
 }
 
+# Real uploads and real Iceberg tables are written with these.
+need_for_applications() {
+    python_package 'django==5.2.*'
+    python_package easy-thumbnails
+    python_package 'pyiceberg[sql-postgres,pyarrow]==0.12.*'
+}
+
 need_for_tests() {
     need_for_demo
     program minio - - minio-server
@@ -29,7 +36,9 @@ need_for_tests() {
     program rdiff-backup rdiff-backup rdiff-backup -
     program restic restic restic restic
     node_package azurite-blob azurite@3.35
-    python_package 'pyiceberg[sql-postgres,pyarrow]==0.12.*'
+    need_for_applications
+    python_package 'deltalake==1.*'
+    python_package 'fastavro[snappy,zstandard]'
     python_package 'moto[s3]==5.2.*'
     python_package flask # moto's server needs these two.
     python_package flask-cors
@@ -57,6 +66,8 @@ need_for_bench() {
     program garage - - garage
     program s5cmd - - s5cmd
     program rclone - - rclone
+    need_for_applications
+    python_package django-unused-media
     type -P time >/dev/null || from_conda+=' time'
 }
 

@@ -159,6 +159,33 @@ impl Instance {
         self.ok(&format!("env create {name} --root '{root}'{options} {schedule} {flags}")).await;
     }
 
+    /// The command line that runs one of the tests' Python scripts, which is named by its path under `tests/`.
+    pub fn python_line(line: &str) -> String {
+        format!("python {}/../tests/{line}", env!("CARGO_MANIFEST_DIR"))
+    }
+
+    pub fn python_command(&self, line: &str) -> Command {
+        let mut python = self.program("python");
+        python
+            .args(&shlex::split(&Self::python_line(line)).unwrap()[1..])
+            .env("AWS_EC2_METADATA_DISABLED", "true");
+        python
+    }
+
+    /// Standard output of such a script, which must succeed.
+    pub async fn python(&self, line: &str) -> String {
+        let ended = outcome(self.python_command(line)).await;
+        assert_eq!(ended.code, 0, "{line}\n{}{}", ended.stdout, ended.stderr);
+        ended.stdout
+    }
+
+    /// Ends the grace of every file that a search has found unused, if that is a week or less.
+    pub async fn a_week_passes(&self) {
+        let earlier = "UPDATE unused_files SET unused_since = unused_since - interval '8 days',
+            grace_ends_at = grace_ends_at - interval '8 days'";
+        self.count(&format!("WITH moved AS ({earlier}) SELECT 0::bigint")).await;
+    }
+
     /// Starts a command in the background, with all its output in one log.
     pub fn spawn(&self, line: &str) -> Running {
         let log = self.dir.join(format!("{}.log", fresh_name()));

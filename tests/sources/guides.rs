@@ -2,22 +2,6 @@
 
 use super::*;
 use crate::harness::guide::follow;
-use crate::harness::instance::outcome;
-
-/// An installation whose working directory has this folder.
-async fn beside(folder: &str) -> (Instance, Place) {
-    let (offcut, place) = (Instance::new().await, Place::disk());
-    std::os::unix::fs::symlink(place.root(), offcut.dir.join(folder)).unwrap();
-    (offcut, place)
-}
-
-async fn succeeds(offcut: &Instance, program: &str, arguments: &[&str]) -> String {
-    let mut command = offcut.program(program);
-    command.args(arguments);
-    let ended = outcome(command).await;
-    assert_eq!(ended.code, 0, "{}{}", ended.stdout, ended.stderr);
-    ended.stdout
-}
 
 #[tokio::test]
 async fn the_guide_for_a_folder_of_dumps_works_as_typed() {
@@ -43,23 +27,4 @@ async fn the_guide_for_your_own_tables_works_as_typed() {
     follow(&offcut, include_str!("../../docs/guides/own-tables.md")).await;
     let kept = set_of(["backups/1/new.tar", "backups/2/new.tar", "backups/2/old-2.tar"]);
     assert_eq!((theirs.archives().await, place.keys().await), (kept.clone(), kept));
-}
-
-#[tokio::test]
-async fn the_guide_for_iceberg_deletes_exactly_the_tables_that_pyiceberg_dropped() {
-    // The catalog spells its locations through the link, and the root is the link's target.
-    let (offcut, place) = beside("warehouse").await;
-    offcut.set("ICEBERG_DATABASE_URL", &fresh_database().await);
-    let script = include_str!("iceberg.py");
-    let dropped = succeeds(&offcut, "python", &["-c", script, "create"]).await;
-    let is_dropped = |key: &String| dropped.lines().any(|table| key.starts_with(&format!("{table}/")));
-    let (doomed, live): (BTreeSet<_>, BTreeSet<_>) = place.keys().await.into_iter().partition(is_dropped);
-    assert!(!doomed.is_empty() && live.len() > doomed.len());
-
-    follow(&offcut, include_str!("../../docs/guides/iceberg.md")).await;
-    assert_eq!(place.keys().await, live);
-    for table in dropped.lines() {
-        assert!(!place.exists(table).await, "{table}");
-    }
-    succeeds(&offcut, "python", &["-c", script, "read"]).await;
 }

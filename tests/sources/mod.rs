@@ -20,7 +20,7 @@ use tokio::sync::OnceCell;
 use crate::harness::instance::Instance;
 use crate::harness::place::Place;
 use crate::harness::proxy::{Fate, Proxy};
-use crate::harness::servers::{fresh_database, fresh_mysql_database};
+use crate::harness::servers::{fresh_database, fresh_mysql_database, fresh_name};
 
 pub const HOSTING: &str = r#"[database]
 url_env = "WEBSITE_DATABASE_URL"
@@ -65,8 +65,35 @@ impl Theirs {
         Self { pool: Pool::MySql(MySqlPool::connect(&url).await.unwrap()), url }
     }
 
-    fn is_mysql(&self) -> bool {
+    pub fn is_mysql(&self) -> bool {
         matches!(self.pool, Pool::MySql(_))
+    }
+
+    /// The URL of a new account that may read all of this database, and nothing else.
+    pub async fn reader(&self) -> String {
+        let (user, mut url) = (fresh_name(), reqwest::Url::parse(&self.url).unwrap());
+        let (account, database) = (format!("{user}@'127.0.0.1'"), &url.path()[1..]);
+        self.run(&match self.pool {
+            Pool::Postgres(_) => format!(
+                "CREATE ROLE {user} LOGIN PASSWORD 'x'; GRANT SELECT ON ALL TABLES IN SCHEMA public TO {user};
+                 ALTER DEFAULT PRIVILEGES GRANT SELECT ON TABLES TO {user}; ALTER DEFAULT PRIVILEGES GRANT USAGE ON SCHEMAS TO {user}"
+            ),
+            Pool::MySql(_) => format!("CREATE USER {account} IDENTIFIED BY 'x'; GRANT SELECT ON {database}.* TO {account}"),
+        })
+        .await;
+        url.set_username(&user).and(url.set_password(Some("x"))).unwrap();
+        url.into()
+    }
+
+    /// Runs a statement with one value, which it names as `?`.
+    pub async fn run_with(&self, sql: &str, value: &str) {
+        let ran = match &self.pool {
+            Pool::Postgres(pool) => {
+                sqlx::query(AssertSqlSafe(sql.replace('?', "$1"))).bind(value).execute(pool).await.map(drop)
+            }
+            Pool::MySql(pool) => sqlx::query(AssertSqlSafe(sql)).bind(value).execute(pool).await.map(drop),
+        };
+        ran.unwrap();
     }
 
     /// Names are written in double quotes for both.
@@ -140,6 +167,13 @@ impl Theirs {
     pub async fn archives(&self) -> BTreeSet<String> {
         self.texts("SELECT concat('backups/', site_id, '/', file_name) FROM site_backups").await
     }
+}
+
+/// An installation whose working directory has this folder.
+pub async fn beside(folder: &str) -> (Instance, Place) {
+    let (offcut, place) = (Instance::new().await, Place::disk());
+    std::os::unix::fs::symlink(place.root(), offcut.dir.join(folder)).unwrap();
+    (offcut, place)
 }
 
 pub async fn set_source(offcut: &Instance, environment: &str, source: &str) -> Value {
