@@ -10,9 +10,11 @@ mod disk;
 mod figures;
 #[path = "../tests/harness/mod.rs"]
 pub mod harness;
+mod iceberg;
 mod names;
 mod references;
 mod service;
+mod uploads;
 
 use harness::instance::Instance;
 use harness::launcher::Postgres;
@@ -53,6 +55,9 @@ async fn main() {
         "million" => bucket::million_keys,
         "chain" => names::long_chain,
         "references" => references::plan,
+        "uploads" => uploads::millions,
+        "django" => uploads::beside_django_unused_media,
+        "iceberg" => iceberg::plan,
         "names" => names::million,
         "workers" => service::workers,
         "claims" => service::claims,
