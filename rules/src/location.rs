@@ -114,7 +114,7 @@ fn web_places<'a>(authority: &str, path: &'a str) -> Vec<(String, &'a str)> {
         let json_api = json_api.map(|(bucket, object)| (space("gs", bucket), object));
         return json_api.into_iter().chain([path_style("gs", path)]).collect();
     }
-    if host.ends_with(".amazonaws.com") || host.ends_with(".amazonaws.com.cn") {
+    if [".amazonaws.com", ".amazonaws.com.cn", ".amazonaws.eu"].iter().any(|domain| host.ends_with(domain)) {
         return match host.rfind(".s3.").or_else(|| host.rfind(".s3-")) {
             Some(at) => vec![(space("s3", &host[..at]), path)],
             None => vec![path_style("s3", path)],

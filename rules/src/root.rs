@@ -46,6 +46,10 @@ pub enum LocationError {
     NotAbsolute(String),
     #[error("{0:?} does not name a bucket or container (credentials do not belong in it)")]
     BadBucket(String),
+    #[error(
+        "a storage URL takes no settings, and this one has {0:?} after its `?`: give each as a storage option"
+    )]
+    Setting(String),
     #[error("the whole file system cannot be a root: name a directory")]
     WholeDisk,
     #[error("{0:?} has a `.` or `..` part: write the location without it")]
@@ -219,6 +223,16 @@ impl Root {
             account: address.account().map(Into::into),
             prefix,
         })
+    }
+
+    /// Reads a root that a person gives. What follows a `?` would be taken for part of the prefix, so a setting there
+    /// is refused. The error leaves out its value, which may be a secret.
+    pub fn given(text: &str) -> Result<Self, LocationError> {
+        let query = split_scheme(text).and_then(|(_, rest)| rest.split_once('?'));
+        match query.and_then(|(_, query)| query.split_once('=')) {
+            Some((name, _)) => Err(LocationError::Setting(name.into())),
+            None => Self::parse(text),
+        }
     }
 
     pub fn url(&self) -> &str {

@@ -1,6 +1,7 @@
 //! What every provider does. Each method has the contract of its namesake on [`crate::Store`].
 
 use std::sync::Arc;
+use std::time::Duration;
 
 use async_trait::async_trait;
 use chrono::{DateTime, Utc};
@@ -10,6 +11,7 @@ use offcut_rules::root::{Key, Root};
 
 use crate::change::{Ability, Hidden};
 use crate::error::Result;
+use crate::options::INTERACTIVE_TIMEOUT;
 use crate::removal::{End, Gate, Ledger, Move, OldVersion, Target};
 use crate::retention::Retention;
 use crate::small_file::SmallFile;
@@ -51,7 +53,14 @@ pub(crate) trait Backend: Send + Sync {
     fn at(&self, root: Arc<Root>) -> Arc<dyn Backend>;
     async fn retention(&self) -> Retention;
 
-    // The defaults are those of a store with no classes, versions or uploads.
+    fn check_time(&self) -> Duration {
+        INTERACTIVE_TIMEOUT
+    }
+
+    // The defaults are those of a store with no locks, classes, versions or uploads.
+    async fn locks(&self, surveyed: &[(&Key, &Survey)]) -> Vec<Result<Option<&'static str>>> {
+        vec![Ok(None); surveyed.len()]
+    }
     async fn survey_changes(&self, changes: &[(Key, &Change)]) -> Vec<Result<Survey>> {
         vec![Ok(Survey::default()); changes.len()]
     }

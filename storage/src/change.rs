@@ -2,6 +2,11 @@
 
 use std::collections::BTreeMap;
 
+/// How the keys of the doctor's scratch files begin. They are the only files of Offcut's own that change class.
+pub const SCRATCH: &str = ".offcut/scratch-";
+
+pub(crate) const LOCKED: &str = "the store has a lock or a hold on it";
+
 /// What became of a piece.
 #[derive(Debug, Clone, PartialEq, Eq)]
 pub(crate) enum Step {
@@ -16,7 +21,7 @@ pub(crate) enum Step {
 }
 
 impl Step {
-    pub const LOCKED: Self = Self::Kept("the store has a lock or a hold on it");
+    pub const LOCKED: Self = Self::Kept(LOCKED);
 }
 
 /// Something that credentials which may list and delete may still not be allowed to do.

@@ -12,6 +12,7 @@ mod gcs;
 mod options;
 mod removal;
 mod retention;
+mod rights;
 mod s3;
 mod small_file;
 mod survey;
@@ -19,7 +20,6 @@ mod survey;
 use std::collections::BTreeMap;
 use std::fmt;
 use std::sync::Arc;
-use std::time::Duration;
 
 use chrono::{DateTime, Utc};
 use futures::stream::{BoxStream, StreamExt, TryStreamExt};
@@ -33,20 +33,18 @@ use crate::bucket::{Bucket, Cloud};
 use crate::disk::Disk;
 use crate::error::Result;
 use crate::gcs::Gcs;
-use crate::options::OptionKind;
+use crate::options::{INTERACTIVE_TIMEOUT, OptionKind};
 use crate::removal::Ledger;
 use crate::s3::S3;
 
 pub use backend::File;
-pub use change::{Ability, Hidden};
+pub use change::{Ability, Hidden, SCRATCH};
 pub use error::StorageError;
 pub use removal::{Admission, Direction, End, Gate, Move, OldVersion, Removal, Target};
 pub use retention::Retention;
+pub use rights::{Needs, Rights};
 pub use small_file::SmallFile;
 pub use survey::{Content, Measure, Survey};
-
-/// How long a question may take when a person is waiting for the answer.
-const INTERACTIVE_TIMEOUT: Duration = Duration::from_secs(7);
 
 /// Refuses unknown keys and, in options that will be `stored`, a literal secret. Does no I/O.
 pub fn check_options(root: &Root, options: &BTreeMap<String, String>, stored: bool) -> Result<()> {
@@ -57,6 +55,19 @@ pub fn check_options(root: &Root, options: &BTreeMap<String, String>, stored: bo
         Provider::Azure => Azure::option_kind,
     };
     options::check(options, kind_of, stored)
+}
+
+/// The least that credentials must be allowed, for a root with these options. Does no I/O.
+pub fn least_rights(root: &Root, options: &BTreeMap<String, String>, needs: &Needs) -> Rights {
+    match root.provider() {
+        Provider::Local => Rights {
+            policy: serde_json::json!({ "directory": format!("/{}", root.prefix()), "mode": "rwx" }),
+            notes: vec!["The account needs this on the root and on each directory in it.".into()],
+        },
+        Provider::S3 => s3::rights::least(root, options, needs),
+        Provider::Gcs => gcs::rights::least(root, options, needs),
+        Provider::Azure => azure::rights::least(root, needs),
+    }
 }
 
 /// Everything below one root. Cheap to clone.
@@ -128,6 +139,11 @@ impl Store {
     /// What each key holds now, in order. A key that cannot be read gives an error, and never `Missing`.
     pub async fn survey(&self, keys: &[Key]) -> Vec<Result<Survey>> {
         self.backend.survey(keys).await
+    }
+
+    /// For each key with its survey, in order, why the store would not give up all its files now, if it tells.
+    pub async fn locks(&self, surveyed: &[(&Key, &Survey)]) -> Vec<Result<Option<&'static str>>> {
+        self.backend.locks(surveyed).await
     }
 
     /// Deletes the targets for as long as the gate allows. One answer per target, in order.
@@ -214,7 +230,7 @@ impl Store {
 
     /// Writes a file if it is still as `replaces` was read or, with `None`, if there is none. Says whether it did.
     ///
-    /// Clippy allows this call only in the `WriteOwnerFile` action, which needs the executor's proof.
+    /// Clippy allows this call only in the executor, for the owner file and the doctor's scratch files.
     pub async fn write_small(&self, key: &Key, text: &str, replaces: Option<&SmallFile>) -> Result<bool> {
         // A write whose reply was lost is sent again, and then fails its own condition.
         Ok(self.backend.write_small(key, text, replaces).await?
@@ -232,11 +248,13 @@ impl Store {
 
     /// The time by the clock that dates the store's objects. `None` on disk.
     pub async fn clock(&self) -> Result<Option<DateTime<Utc>>> {
-        tokio::time::timeout(INTERACTIVE_TIMEOUT, self.backend.clock()).await.unwrap_or_else(|_| {
+        let time = self.backend.check_time();
+        tokio::time::timeout(time, self.backend.clock()).await.unwrap_or_else(|_| {
             Err(StorageError::transient(format!(
-                "{} gave no answer in {} s: check its endpoint or mount, and the network",
+                "{} gave no answer in {} s: check its endpoint or mount, and the network. For a bucket that is only \
+                 slow to list, raise the storage option timeout",
                 self.root,
-                INTERACTIVE_TIMEOUT.as_secs()
+                time.as_secs()
             )))
         })
     }

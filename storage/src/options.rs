@@ -2,7 +2,9 @@
 
 use std::collections::{BTreeMap, HashMap};
 use std::hash::Hash;
+use std::ops::RangeInclusive;
 use std::str::FromStr;
+use std::time::Duration;
 
 use crate::error::{Result, StorageError};
 
@@ -11,22 +13,49 @@ pub(crate) type Options = BTreeMap<String, String>;
 /// Every bucket takes these options, although object_store has none of them for every provider.
 pub(crate) const NO_BULK: &str = "disable_bulk_delete";
 pub(crate) const ENDPOINT: &str = "endpoint";
+pub(crate) const NO_CONDITIONS: &str = "disable_conditional_delete";
+pub(crate) const NO_ENCODING: &str = "disable_url_encoding";
+const BULK_SIZE: &str = "bulk_delete_size";
 const PART_SIZE: &str = "copy_part_mib";
 
-/// S3 takes parts of 5 MiB to 5 GiB.
-const PART_MIB: std::ops::RangeInclusive<u64> = 5..=5120;
+/// How long a question may take when a person is waiting for the answer.
+pub(crate) const INTERACTIVE_TIMEOUT: Duration = Duration::from_secs(7);
+
+/// Azure does not tell the period of a container's immutability policy to those who only use its blobs.
+pub(crate) const IMMUTABLE_DAYS: &str = "immutability_days";
+
+/// The options that are whole numbers. S3 takes parts of 5 MiB to 5 GiB, and Azure keeps a blob for up to 400 years.
+const RANGES: [(&str, RangeInclusive<u32>); 3] =
+    [(PART_SIZE, 5..=5120), (BULK_SIZE, 1..=1000), (IMMUTABLE_DAYS, 1..=146_000)];
 /// A store copies this much well within a request's timeout.
-const DEFAULT_PART_MIB: u64 = 128;
+const DEFAULT_PART_MIB: u32 = 128;
+
+/// `None` if the option is not given, or is not one that takes a number.
+pub(crate) fn number(options: &Options, name: &str) -> Result<Option<u32>> {
+    let range = RANGES.into_iter().find(|(known, _)| *known == name);
+    let (Some(text), Some((_, range))) = (options.get(name), range) else { return Ok(None) };
+    text.trim().parse().ok().filter(|number| range.contains(number)).map(Some).ok_or_else(|| {
+        let (least, most) = range.into_inner();
+        StorageError::permanent(format!(
+            "the storage option {name:?} must be a number from {least} to {most}"
+        ))
+    })
+}
 
 /// The most bytes that one request of a class move copies.
 pub(crate) fn part_size(options: &Options) -> Result<u64> {
-    let mib = options.get(PART_SIZE).map_or(Some(DEFAULT_PART_MIB), |text| text.trim().parse().ok());
-    mib.filter(|mib| PART_MIB.contains(mib)).map(|mib| mib << 20).ok_or_else(|| {
-        let (least, most) = PART_MIB.into_inner();
-        StorageError::permanent(format!(
-            "the storage option {PART_SIZE:?} must be a number from {least} to {most}"
-        ))
-    })
+    Ok(u64::from(number(options, PART_SIZE)?.unwrap_or(DEFAULT_PART_MIB)) << 20)
+}
+
+/// The most keys in one bulk delete, for a store that takes up to `most`.
+pub(crate) fn bulk_size(options: &Options, most: usize) -> Result<usize> {
+    Ok(number(options, BULK_SIZE)?.map_or(most, |size| most.min(size as usize)))
+}
+
+/// How long the check of a root may take. Whoever has given requests more time has given it to that one too.
+pub(crate) fn check_time(options: &Options) -> Duration {
+    let chosen = options.get("timeout").and_then(|text| humantime::parse_duration(text).ok());
+    chosen.unwrap_or_default().max(INTERACTIVE_TIMEOUT)
 }
 
 pub(crate) enum OptionKind {
@@ -41,7 +70,7 @@ impl OptionKind {
     /// The kind of a name that is not among object_store's keys for the provider.
     pub fn of_other(name: &str) -> Self {
         match name {
-            NO_BULK | ENDPOINT | PART_SIZE => Self::Plain,
+            NO_BULK | NO_CONDITIONS | BULK_SIZE | ENDPOINT | PART_SIZE => Self::Plain,
             _ => Self::Refused("is not known: see docs/storage.md for this provider's options"),
         }
     }
@@ -67,8 +96,8 @@ pub(crate) fn check(options: &Options, kind_of: fn(&str) -> OptionKind, stored: 
                     "holds a secret, and the catalog stores none: put it in a variable, and write {name}=env:NAME"
                 ));
             }
-            None if name == PART_SIZE => _ = part_size(options)?,
-            _ => {}
+            None => _ = number(options, name)?,
+            Some(_) => {}
         }
     }
     Ok(())

@@ -57,6 +57,7 @@ pub(crate) struct Remembered {
     /// Everything under the key, unless there was too much to remember.
     pub objects: Option<Vec<Object>>,
     pub deepest_marker: Option<usize>,
+    pub has_lease: bool,
     /// What a change has to do, in order.
     pub pieces: Vec<Piece>,
 }
@@ -75,10 +76,15 @@ pub(crate) struct Object {
     pub key: String,
     pub bytes: u64,
     pub modified: Option<DateTime<Utc>>,
-    /// Whether this is a real directory, as in a hierarchical namespace. Its `key` was given a closing `/`.
+    /// Whether this is a real directory, as in a hierarchical namespace, or Hadoop's stand-in for one.
+    /// Its `key` was given a closing `/`.
     pub folder: bool,
     /// The entity tag, as the store wrote it. It changes with the content.
     pub tag: Option<String>,
+    /// GCS's number for this content.
+    pub generation: Option<String>,
+    /// Whether somebody holds a lease on it, as only Azure allows.
+    pub is_leased: bool,
     /// `None` for the standard class.
     pub class: Option<String>,
     /// When it entered its class, if that was not by being written.

@@ -1,6 +1,7 @@
 //! What the executor has done to a location, and the proof that it may be done.
 
 use async_trait::async_trait;
+use offcut_rules::root::Key;
 use offcut_shared::Result;
 use offcut_storage::{Gate, Move, Removal, SmallFile, Store, Target};
 
@@ -41,11 +42,21 @@ pub(super) struct WriteOwnerFile;
 
 impl WriteOwnerFile {
     /// False if the file is no longer as it was read, and so stays as it is.
-    #[expect(clippy::disallowed_methods, reason = "this is the one place that asks a store to write")]
     pub async fn apply(&self, store: &Store, cleared: ClearedOwnerFile) -> Result<bool> {
         let ClearedOwnerFile { owner, replaces } = cleared;
-        store.write_small(&owner_file(""), &owner.text(), replaces.as_ref()).await.map_err(storage_error)
+        write(store, &owner_file(""), &owner.text(), replaces.as_ref()).await
     }
+}
+
+/// Writes one of Offcut's own files, if it is still as `replaces` was read. Says whether it did.
+#[expect(clippy::disallowed_methods, reason = "this is the one place that asks a store to write")]
+pub(super) async fn write(
+    store: &Store,
+    key: &Key,
+    text: &str,
+    replaces: Option<&SmallFile>,
+) -> Result<bool> {
+    store.write_small(key, text, replaces).await.map_err(storage_error)
 }
 
 /// Moves files into the trash or out of it. The executor takes this action in the place of a cleanup's own.

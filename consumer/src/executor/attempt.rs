@@ -122,6 +122,12 @@ impl Attempt {
         both.is_some_and(|(proposed, found)| proposed.is_replaced_by(found, self.is_resumed()))
     }
 
+    /// The key and its survey, if nothing has ended the attempt and it would delete files that are there.
+    pub(super) fn files_to_go(&self) -> Option<(&Key, &Survey)> {
+        let deletes = self.fate.is_none() && !self.is_change() && !self.is_rewritten();
+        self.key.as_ref().zip(self.survey.as_ref()).filter(|(_, survey)| deletes && survey.measure.files > 0)
+    }
+
     /// `None` if the ruling lets the files go.
     pub(super) fn fate_under(&self, ruling: Ruling<Objection>) -> Option<Fate> {
         let never_to_go = || match (&self.pending.note, self.cause()) {

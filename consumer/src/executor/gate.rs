@@ -8,6 +8,7 @@ use async_trait::async_trait;
 use offcut_shared::Error;
 use offcut_shared::safety::place::Place;
 use offcut_storage::{Admission, End, Gate, Removal};
+use tokio_util::sync::CancellationToken;
 
 use super::{Attempt, Fate, Journal};
 use crate::plan::Objection;
@@ -89,5 +90,19 @@ impl<J: Journal> Gate for Watch<'_, J> {
 
     fn is_open(&self) -> bool {
         self.journal.is_open()
+    }
+}
+
+/// The gate of work that has no job, and so no lease or mandate.
+pub(super) struct UntilStopped<'a>(pub &'a CancellationToken);
+
+#[async_trait]
+impl Gate for UntilStopped<'_> {
+    async fn admit(&self, _: u32) -> Admission {
+        if self.is_open() { Admission::All } else { Admission::Nothing }
+    }
+
+    fn is_open(&self) -> bool {
+        !self.0.is_cancelled()
     }
 }

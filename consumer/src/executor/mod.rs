@@ -1,7 +1,8 @@
 //! The one path to a change in storage. For each batch of deletions, the executor:
 //!
 //! 1. measures the locations;
-//! 2. reads the owner files, and has the journal change their tokens ([`owner_file`]);
+//! 2. reads the owner files, and has the journal change their tokens ([`owner_file`]), and leaves out what the store
+//!    has locked;
 //! 3. has the journal gather the facts under its lock, rules on them, and has the journal mark those that pass;
 //! 4. has each source give up the rows that the marked records only mirrored ([`release`]);
 //! 5. applies the action with no lock held, through a gate that can stop it between requests ([`gate`]);
@@ -24,6 +25,7 @@ mod journal;
 pub mod owner_file;
 mod release;
 pub(crate) mod restore;
+pub mod scratch;
 
 pub use action::{Action, Cleared};
 pub(crate) use attempt::{Attempt, Fate};
@@ -123,6 +125,7 @@ impl<J: Journal> Executor<'_, J> {
             }
             Ok(()) => {}
         }
+        self.keep_locked(&mut attempts).await;
         for attempts in attempts.chunks_mut(self.journal.locked_batch()) {
             self.clear(attempts.iter_mut().filter(|attempt| attempt.fate.is_none()).collect()).await?;
         }
@@ -177,6 +180,25 @@ impl<J: Journal> Executor<'_, J> {
             attempt.fate = attempt.fate.take().or(fate);
         }
         Ok(())
+    }
+
+    /// This comes before the mark, so that what the store has locked keeps its record and its source's row.
+    async fn keep_locked(&self, attempts: &mut [Attempt]) {
+        let (places, surveyed): (Vec<_>, Vec<_>) = attempts
+            .iter()
+            .enumerate()
+            .filter_map(|(at, attempt)| Some((at, attempt.files_to_go()?)))
+            .unzip();
+        if surveyed.is_empty() {
+            return;
+        }
+        let locks = self.store.locks(&surveyed).await;
+        for (at, lock) in places.into_iter().zip(locks) {
+            attempts[at].fate = match lock {
+                Ok(reason) => reason.map(|reason| Fate::Kept(Objection::Doubt(reason.into()))),
+                Err(error) => Some(Fate::Failed(storage_error(error))),
+            };
+        }
     }
 
     /// The re-check. An attempt that it leaves with no fate is marked, and may lose its files.

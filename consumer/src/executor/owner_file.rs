@@ -129,7 +129,7 @@ async fn change_token(scope: &Scope, lock: &TokenLock, held: &Held) -> Result<()
 }
 
 /// A copy that wrote to the file would lock the original out.
-async fn require_writer(scope: &Scope) -> Result<()> {
+pub(super) async fn require_writer(scope: &Scope) -> Result<()> {
     let mut connection = scope.catalog.connection().await?;
     schema::require_current(&mut connection).await?;
     identity::require_original(&mut connection).await

@@ -1,13 +1,13 @@
 //! Moving files back out of the trash. It replaces nothing, so it needs no ruling, and works while an environment is
 //! paused. But it writes only where this installation is the owner.
 
-use async_trait::async_trait;
 use offcut_rules::root::Key;
 use offcut_shared::{Code, Result};
-use offcut_storage::{Admission, Direction, Gate, Move, Removal, Survey, Target};
+use offcut_storage::{Direction, Move, Removal, Survey, Target};
 use tokio_util::sync::CancellationToken;
 
 use super::action::{ClearedMoves, Relocate};
+use super::gate::UntilStopped;
 use crate::ownership::Ownership;
 use crate::scope::Scope;
 
@@ -17,19 +17,6 @@ pub(crate) struct Return {
     pub survey: Survey,
     pub to: Key,
     pub leaves_copy: bool,
-}
-
-struct UntilStopped<'a>(&'a CancellationToken);
-
-#[async_trait]
-impl Gate for UntilStopped<'_> {
-    async fn admit(&self, _: u32) -> Admission {
-        if self.is_open() { Admission::All } else { Admission::Nothing }
-    }
-
-    fn is_open(&self) -> bool {
-        !self.0.is_cancelled()
-    }
 }
 
 /// Gives what became of each move, in order.

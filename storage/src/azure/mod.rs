@@ -1,7 +1,9 @@
 //! Azure Blob Storage.
 
 mod class;
+mod locks;
 mod protocol;
+pub mod rights;
 
 use async_trait::async_trait;
 use chrono::TimeDelta;
@@ -16,10 +18,10 @@ use url::Url;
 use crate::bucket::client::{Client, request, unsendable};
 use crate::bucket::connect::{Endpoint, settings, token_retries, transport, unusable};
 use crate::bucket::xml::Element;
-use crate::bucket::{ClassMove, Cloud, ListRequest};
+use crate::bucket::{ClassMove, Cloud, ListRequest, Locking};
 use crate::change::{Ability, Step};
 use crate::error::{Result, StorageError};
-use crate::options::{OptionKind, Options, ambient, flag, given, variable};
+use crate::options::{IMMUTABLE_DAYS, OptionKind, Options, ambient, flag, given, number, variable};
 use crate::retention::{Retention, Versioning};
 use protocol::{BlobProtocol, enumerate};
 
@@ -27,6 +29,8 @@ pub struct Azure {
     /// `None` if requests go unsigned.
     credentials: Option<AzureCredentialProvider>,
     account: String,
+    /// The period of the container's immutability policy, if a person has given it.
+    immutability: Option<TimeDelta>,
 }
 
 #[async_trait]
@@ -39,6 +43,7 @@ impl Cloud for Azure {
             Ok(Setting::FabricSessionToken | Setting::EncryptionKey) => OptionKind::Secret,
             Ok(Setting::ContainerName) => OptionKind::IN_ROOT,
             Ok(_) => OptionKind::Plain,
+            Err(_) if name == IMMUTABLE_DAYS => OptionKind::Plain,
             Err(_) => OptionKind::of_other(name),
         }
     }
@@ -94,7 +99,11 @@ impl Cloud for Azure {
         let is_signed = !flag("skip_signature", settings.get(&Setting::SkipSignature))?;
         Ok(Endpoint {
             url: format!("{}/{}", service.trim_end_matches('/'), root.bucket()),
-            cloud: Box::new(Self { credentials: is_signed.then_some(credentials), account: account.into() }),
+            cloud: Box::new(Self {
+                credentials: is_signed.then_some(credentials),
+                account: account.into(),
+                immutability: number(options, IMMUTABLE_DAYS)?.map(|days| TimeDelta::days(days.into())),
+            }),
             protocol: Box::new(BlobProtocol::default()),
             tried: "the storage options, AZURE_STORAGE_ACCOUNT_KEY, AZURE_STORAGE_SAS_TOKEN, \
                     AZURE_STORAGE_CONNECTION_STRING, AZURE_CLIENT_ID with a secret or a federated token, \
@@ -108,6 +117,14 @@ impl Cloud for Azure {
         let Some(credentials) = &self.credentials else { return Ok(()) };
         let credential = client.credential(&**credentials).await?;
         AzureAuthorizer::new(&credential, &self.account).try_authorize(request).map_err(unsendable)
+    }
+
+    async fn locking(&self, client: &Client) -> Result<Locking> {
+        locks::locking(client, self.immutability).await
+    }
+
+    async fn has_lock(&self, client: &Client, name: &str) -> Result<bool> {
+        locks::has_lock(client, name).await
     }
 
     /// A shared access signature has to be in the source's URL too, and signing a read puts it there.

@@ -12,20 +12,21 @@ use percent_encoding::percent_decode_str;
 use crate::bucket::client::{Client, Reply, fits_in_url, header, http_date, request, with_query};
 use crate::bucket::xml::{Element, garbled};
 use crate::bucket::{
-    Abilities, Deleted, ListReply, ListRequest, ListedVersion, Protocol, VersionPage, class_name,
+    Abilities, Answer, Condition, ListReply, ListRequest, ListedVersion, Protocol, VersionPage, class_name,
 };
 use crate::error::Result;
 use crate::survey::Object;
 
 #[derive(Default)]
 pub struct BlobProtocol {
-    /// Set once a listing shows a hierarchical namespace.
+    /// Set once a listing shows a hierarchical namespace, or a blob that stands for a directory.
     has_folders: AtomicBool,
 }
 
 pub async fn enumerate(client: &Client, listing: &ListRequest) -> Result<(Element, Reply)> {
     let limit = listing.limit.to_string();
-    let mut query = vec![("restype", "container"), ("comp", "list"), ("maxresults", &limit)];
+    let mut query =
+        vec![("restype", "container"), ("comp", "list"), ("include", "metadata"), ("maxresults", &limit)];
     query.extend((!listing.prefix.is_empty()).then_some(("prefix", listing.prefix.as_str())));
     query.extend(listing.shallow.then_some(("delimiter", "/")));
     query.extend(listing.token.as_deref().map(|token| ("marker", token)));
@@ -48,14 +49,15 @@ impl Protocol for BlobProtocol {
         let (result, reply) = enumerate(client, listing).await?;
         let blobs = result.child("Blobs").ok_or_else(|| garbled("a listing with no list of blobs"))?;
         let mut entries = blobs.all("Blob").chain(blobs.all("BlobPrefix"));
-        if entries.any(|entry| entry.child("Properties").is_some_and(|all| all.get("ResourceType").is_some()))
-        {
+        let has_type =
+            |entry: &Element| entry.child("Properties").is_some_and(|all| all.get("ResourceType").is_some());
+        if entries.any(|entry| has_type(entry) || stands_for_folder(entry)) {
             self.has_folders.store(true, Ordering::Relaxed);
         }
 
         let object = |entry: &Element| {
             let property = |name| entry.child("Properties")?.get(name);
-            let folder = property("ResourceType") == Some("directory");
+            let folder = property("ResourceType") == Some("directory") || stands_for_folder(entry);
             let bytes = property("Content-Length").and_then(|size| size.parse().ok());
             Ok(Object {
                 key: name(entry)? + if folder { "/" } else { "" },
@@ -63,6 +65,8 @@ impl Protocol for BlobProtocol {
                 modified: http_date(property("Last-Modified")),
                 folder,
                 tag: property("Etag").map(Into::into),
+                generation: None,
+                is_leased: property("LeaseStatus") == Some("locked"),
                 class: class(entry),
                 class_changed_at: http_date(property("AccessTierChangeTime")),
             })
@@ -112,12 +116,17 @@ impl Protocol for BlobProtocol {
     }
 
     /// A batch is a multipart body of whole requests, each signed by itself.
-    async fn bulk_request(&self, client: &Client, keys: &[String]) -> Result<HttpRequest> {
+    async fn bulk_request(
+        &self,
+        client: &Client,
+        keys: &[(String, Option<Condition>)],
+    ) -> Result<HttpRequest> {
         let boundary = format!("batch_{}", uuid::Uuid::new_v4());
         let mut body = String::new();
-        for (id, key) in keys.iter().enumerate() {
-            let delete =
-                request(Method::DELETE, &client.object_url(key)?, &[("content-length", "0")], String::new())?;
+        for (id, (key, condition)) in keys.iter().enumerate() {
+            let mut headers = vec![("content-length", "0")];
+            headers.extend(condition.as_ref().map(|(name, value)| (*name, value.as_str())));
+            let delete = request(Method::DELETE, &client.object_url(key)?, &headers, String::new())?;
             let delete = client.sign(delete).await?;
             let path = delete.uri().path_and_query().map_or("", |path| path.as_str());
             let _ = write!(
@@ -136,7 +145,7 @@ impl Protocol for BlobProtocol {
         request(Method::POST, &url, &[("content-type", &kind), ("content-length", &length)], body)
     }
 
-    fn bulk_reply(&self, client: &Client, keys: &[String], reply: &Reply) -> Result<Vec<Deleted>> {
+    fn bulk_reply(&self, client: &Client, keys: &[String], reply: &Reply) -> Result<Vec<Result<Answer>>> {
         let boundary = header(reply, "content-type").and_then(|kind| kind.split_once("boundary="));
         let (_, boundary) = boundary.ok_or_else(|| garbled("a batch reply with no parts"))?;
         let mut answers = vec![Err(garbled("no word on this key")); keys.len()];
@@ -148,18 +157,24 @@ impl Protocol for BlobProtocol {
             let status = part.lines().find_map(|line| line.strip_prefix("HTTP/1.1 ")?.get(..3)?.parse().ok());
             let answer = match (status, field("x-ms-error-code").unwrap_or_default()) {
                 (None, _) => continue,
-                (Some(200..300), _) => Ok(true),
-                (Some(404), "BlobNotFound") => Ok(false),
-                (status, code) => Err(client.refusal(status, code, "")),
+                (Some(200..300), _) => Ok(Answer::Deleted),
+                (status, code) => Answer::of_code(code).ok_or_else(|| client.refusal(status, code, "")),
             };
             match field("content-id").and_then(|id| answers.get_mut(id.parse::<usize>().ok()?)) {
                 Some(slot) => *slot = answer,
                 // A part with no id speaks for the whole batch.
-                None => drop(answer?),
+                None => _ = answer?,
             }
         }
         Ok(answers)
     }
+}
+
+/// Hadoop's driver and AzCopy write an empty blob with this metadata for each directory.
+fn stands_for_folder(entry: &Element) -> bool {
+    let flag = entry.child("Metadata").and_then(|all| all.get("hdi_isfolder").or(all.get("Hdi_isfolder")));
+    flag.is_some_and(|flag| flag.eq_ignore_ascii_case("true"))
+        && entry.child("Properties").and_then(|all| all.get("Content-Length")) == Some("0")
 }
 
 /// Only a block blob has a tier, so any other gets its type for a class.

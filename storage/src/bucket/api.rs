@@ -1,7 +1,7 @@
 //! What differs between the providers of buckets.
 
 use async_trait::async_trait;
-use chrono::{DateTime, Utc};
+use chrono::{DateTime, TimeDelta, Utc};
 use object_store::client::HttpRequest;
 use offcut_rules::root::Root;
 use offcut_rules::versions::Version;
@@ -32,6 +32,18 @@ pub trait Cloud: Send + Sync {
     async fn sign(&self, client: &Client, request: &mut HttpRequest) -> Result<()>;
     /// The bucket's settings that keep deleted bytes under `prefix`.
     async fn retention(&self, client: &Client, prefix: &str) -> Retention;
+    /// How the bucket's locks can be seen. What the credentials may not ask counts as unlocked.
+    async fn locking(&self, client: &Client) -> Result<Locking>;
+    /// Whether a lock is on the object of this name or, with [`Locking::EachKey`], on any in this directory.
+    async fn has_lock(&self, client: &Client, name: &str) -> Result<bool>;
+    /// The header that makes a delete conditional on the object being as it was listed.
+    fn if_unchanged(&self, object: &Object) -> Option<Condition> {
+        object.tag.as_ref().map(|tag| ("if-match", format!("\"{}\"", tag.trim_matches('"'))))
+    }
+    /// Whether a bulk delete can carry that condition for each key.
+    fn has_bulk_conditions(&self) -> bool {
+        true
+    }
     /// The header that makes a write conditional on there being no such object.
     fn if_absent(&self) -> (&'static str, &'static str) {
         ("if-none-match", "*")
@@ -87,8 +99,12 @@ pub trait Protocol: Send + Sync {
         from: &[(&'static str, String)],
     ) -> Result<VersionPage>;
     fn fits_in_bulk(&self, key: &str) -> bool;
-    async fn bulk_request(&self, client: &Client, keys: &[String]) -> Result<HttpRequest>;
-    fn bulk_reply(&self, client: &Client, keys: &[String], reply: &Reply) -> Result<Vec<Deleted>>;
+    async fn bulk_request(
+        &self,
+        client: &Client,
+        keys: &[(String, Option<Condition>)],
+    ) -> Result<HttpRequest>;
+    fn bulk_reply(&self, client: &Client, keys: &[String], reply: &Reply) -> Result<Vec<Result<Answer>>>;
 }
 
 pub struct Abilities {
@@ -148,5 +164,37 @@ pub struct VersionPage {
     pub next: Vec<(&'static str, String)>,
 }
 
-/// The store's answer for one key of a delete request. `Ok(false)` means that the object was not there.
-pub type Deleted = Result<bool>;
+/// A header and its value.
+pub type Condition = (&'static str, String);
+
+/// The store's answer for one key of a delete request.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Answer {
+    Deleted,
+    Absent,
+    /// The condition failed, which some stores also say of an object that is not there.
+    Differs,
+}
+
+impl Answer {
+    /// The answer that an error's code amounts to, if it is no failure.
+    pub fn of_code(code: &str) -> Option<Self> {
+        match code {
+            "NoSuchKey" | "BlobNotFound" => Some(Self::Absent),
+            "PreconditionFailed" | "ConditionNotMet" | "ConditionalRequestConflict" => Some(Self::Differs),
+            _ => None,
+        }
+    }
+}
+
+pub enum Locking {
+    Nothing,
+    /// Every object must stay, for this reason.
+    Everything(&'static str),
+    /// Every object is locked for so long after it is written.
+    Lasts(TimeDelta),
+    /// Each object has to be asked about.
+    EachObject,
+    /// One question answers for a whole directory.
+    EachKey,
+}

@@ -9,7 +9,7 @@ use offcut_rules::root::Key;
 use super::client::{Reply, error_of, request, with_query};
 use super::retry::{Backoff, Outage};
 use super::{Bucket, ClassMove, survey};
-use crate::change::{Ability, Step};
+use crate::change::{Ability, SCRATCH, Step};
 use crate::error::{Result, StorageError};
 use crate::removal::{End, Gate, Ledger, Target};
 use crate::survey::{Object, Piece, Survey};
@@ -108,7 +108,7 @@ impl Bucket {
                     None => self.pages(self.whole(key.as_str())).map_ok(|page| page.objects).boxed(),
                 };
                 let is_inside = |object: &Object| {
-                    !in_own_folder(&object.key)
+                    (!in_own_folder(&object.key) || object.key.starts_with(SCRATCH))
                         && Key::listed(&object.key).is_some_and(|own| key.covers(&own))
                 };
                 while let Some(objects) = pages.try_next().await? {

@@ -11,6 +11,7 @@ use object_store::{CredentialProvider, Error as StoreError};
 use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, utf8_percent_encode};
 
 use super::api::{Cloud, Protocol};
+use super::bulk_size::BulkSize;
 use super::retry::Backoff;
 use super::xml::Element;
 use crate::error::{CHECK_CREDENTIALS, Kind, Result, StorageError};
@@ -33,6 +34,13 @@ pub struct Client {
     /// Where credentials are looked for, in words.
     pub tried: &'static str,
     pub bulk: bool,
+    pub bulk_size: BulkSize,
+    /// Whether deletes are to be conditional, where the store and the credentials allow it.
+    pub has_conditions: bool,
+    /// Whether listings are asked to percent-encode their keys.
+    pub encodes_keys: bool,
+    /// How long the check of a root may take.
+    pub check_time: std::time::Duration,
     /// The most bytes that one request of a class move copies.
     pub part_size: u64,
     pub secrets: Secrets,
@@ -61,7 +69,10 @@ pub fn header<'a>(reply: &'a Reply, name: &str) -> Option<&'a str> {
 pub fn error_of(reply: &Reply) -> (String, String) {
     let error = Element::parse(reply.body(), "Error").unwrap_or_default();
     let code = error.get("Code").or(header(reply, "x-ms-error-code"));
-    (code.unwrap_or_default().into(), error.get("Message").unwrap_or_default().into())
+    // GCS names the cause, such as the missing right, only in its details. Its JSON API has one message.
+    let in_json = serde_json::from_slice::<serde_json::Value>(reply.body()).unwrap_or_default();
+    let parts = [error.get("Message"), error.get("Details"), in_json["error"]["message"].as_str()];
+    (code.unwrap_or_default().into(), Vec::from_iter(parts.into_iter().flatten()).join(" "))
 }
 
 pub fn is_absent(reply: &Reply) -> bool {
@@ -108,6 +119,11 @@ impl Client {
     /// The URL one level above the bucket's.
     pub fn service(&self) -> &str {
         self.url.rsplit_once('/').map_or(&self.url, |(service, _)| service)
+    }
+
+    /// Without this parameter, a key with a control character makes a page of S3's protocol invalid XML.
+    pub fn encoding(&self) -> Option<(&'static str, &'static str)> {
+        self.encodes_keys.then_some(("encoding-type", "url"))
     }
 
     pub fn object_url(&self, key: &str) -> Result<String> {

@@ -12,9 +12,12 @@ use tokio::sync::Mutex;
 use url::Url;
 
 use super::api::{Cloud, Protocol};
+use super::bulk_size::BulkSize;
 use super::client::{Client, Secrets};
 use crate::error::{Result, StorageError};
-use crate::options::{NO_BULK, Options, flag, given, part_size};
+use crate::options::{
+    NO_BULK, NO_CONDITIONS, NO_ENCODING, Options, bulk_size, check_time, flag, given, part_size,
+};
 
 /// The default timeout of a request. A store that hangs is tried twice, so it delays a call by twice this.
 const REQUEST_TIME: Duration = Duration::from_secs(14);
@@ -63,7 +66,20 @@ async fn connect<C: Cloud>(root: &Root, options: &Options) -> Result<Client> {
     let http = ReqwestConnector::default().connect(&transport).map_err(unusable).map_err(hide)?;
     let url = checked_url(&url, &transport)?;
     let bulk = bulk && !flag(NO_BULK, options.get(NO_BULK))?;
-    Ok(Client { http, cloud, protocol, url, tried, secrets, bulk, part_size: part_size(options)? })
+    Ok(Client {
+        bulk_size: BulkSize::new(bulk_size(options, protocol.abilities().bulk_size)?),
+        has_conditions: !flag(NO_CONDITIONS, options.get(NO_CONDITIONS))?,
+        encodes_keys: !flag(NO_ENCODING, options.get(NO_ENCODING))?,
+        check_time: check_time(options),
+        part_size: part_size(options)?,
+        http,
+        cloud,
+        protocol,
+        url,
+        tried,
+        secrets,
+        bulk,
+    })
 }
 
 fn checked_url(text: &str, transport: &ClientOptions) -> Result<String> {

@@ -5,10 +5,13 @@
 //! object `d`, and fails a whole page on one `//`.
 
 mod api;
+mod bulk_size;
 mod change;
 mod class_move;
 pub mod client;
 pub mod connect;
+pub mod host;
+pub mod locks;
 mod parallel_listing;
 mod relocate;
 mod remove;
@@ -20,6 +23,7 @@ mod versions;
 pub mod xml;
 
 use std::sync::Arc;
+use std::time::Duration;
 
 use async_trait::async_trait;
 use chrono::{DateTime, Utc};
@@ -35,7 +39,10 @@ use crate::removal::{Gate, Ledger, Move, OldVersion, Target};
 use crate::retention::Retention;
 use crate::small_file::SmallFile;
 use crate::survey::{Object, Survey};
-pub use api::{Abilities, Cloud, Deleted, ListReply, ListRequest, ListedVersion, Protocol, VersionPage};
+pub use api::{
+    Abilities, Answer, Cloud, Condition, ListReply, ListRequest, ListedVersion, Locking, Protocol,
+    VersionPage,
+};
 pub use change::Permit;
 pub use class_move::{ClassMove, class_name};
 use client::Client;
@@ -184,6 +191,14 @@ impl Backend for Bucket {
 
     async fn retention(&self) -> Retention {
         self.client.cloud.retention(&self.client, self.root.prefix()).await
+    }
+
+    fn check_time(&self) -> Duration {
+        self.client.check_time
+    }
+
+    async fn locks(&self, surveyed: &[(&Key, &Survey)]) -> Vec<Result<Option<&'static str>>> {
+        locks::find(self, surveyed).await
     }
 
     async fn survey_changes(&self, changes: &[(Key, &Change)]) -> Vec<Result<Survey>> {

@@ -1,33 +1,22 @@
 //! Deleting from a bucket. Targets share bulk requests, and each directory is listed again to confirm that it is gone.
 
+mod requests;
+
 use std::collections::{BTreeMap, HashSet};
-use std::sync::atomic::{AtomicBool, Ordering};
 
 use chrono::{DateTime, Utc};
-use futures::future::join_all;
 use futures::stream::{self, BoxStream, StreamExt, TryStreamExt};
-use http::Method;
 use offcut_rules::root::Key;
 
-use super::client::{is_absent, request};
-use super::retry::{Backoff, Outage};
+use self::requests::{Fallbacks, Outgoing};
+use super::retry::Outage;
 use super::survey::{common_prefix, survey};
-use super::{Bucket, Deleted, ListRequest};
-use crate::error::{Kind, Result, StorageError};
-use crate::options::NO_BULK;
+use super::{Bucket, ListRequest};
 use crate::removal::{End, Gate, Ledger, PASSES, Target, still_filling};
 use crate::survey::{Content, Object, Survey, is_newer};
 
 /// Four bulk requests already reach S3's 3,500 deletes a second for one prefix.
 const BATCHES_AT_ONCE: usize = 4;
-/// Single requests that are admitted and sent together.
-const SINGLES_A_BATCH: usize = 16;
-
-/// An object to delete, with the index of its target.
-struct Outgoing {
-    target: usize,
-    object: Object,
-}
 
 /// A target that is not yet seen to be gone.
 struct Unfinished {
@@ -43,7 +32,7 @@ struct Remover<'a> {
     targets: Vec<(Key, Option<DateTime<Utc>>)>,
     ledger: &'a Ledger,
     gate: &'a dyn Gate,
-    bulk: AtomicBool,
+    fallbacks: Fallbacks,
     outage: Outage,
 }
 
@@ -52,8 +41,8 @@ pub(super) async fn remove(bucket: &Bucket, targets: Vec<Target>, ledger: &Ledge
         ((key, cutoff), Unfinished { target, survey, passes: 0, marker_depth: usize::MAX })
     };
     let (targets, mut unfinished): (_, Vec<_>) = targets.into_iter().enumerate().map(take_apart).unzip();
-    let bulk = AtomicBool::new(bucket.client.bulk);
-    let remover = Remover { bucket, targets, ledger, gate, bulk, outage: Outage::default() };
+    let fallbacks = Fallbacks::default();
+    let remover = Remover { bucket, targets, ledger, gate, fallbacks, outage: Outage::default() };
     loop {
         unfinished.retain_mut(|unfinished| remover.needs_pass(unfinished));
         if unfinished.is_empty() {
@@ -134,126 +123,6 @@ impl Remover<'_> {
         })
         .fuse()
         .boxed()
-    }
-
-    async fn delete(&self, batch: Vec<Outgoing>) {
-        let bulk = self.bulk.load(Ordering::Relaxed);
-        let fits = |outgoing: &Outgoing| self.bucket.client.protocol.fits_in_bulk(&self.name(outgoing));
-        let (mut together, mut singles): (Vec<_>, Vec<_>) = batch.into_iter().partition(|d| bulk && fits(d));
-        if self.admit(&mut together, |_| 1).await {
-            singles.extend(self.send(together, true).await);
-        }
-        while !singles.is_empty() {
-            let mut group: Vec<_> = singles.drain(..singles.len().min(SINGLES_A_BATCH)).collect();
-            if self.admit(&mut group, |keys| keys as u32).await {
-                join_all(group.into_iter().map(|outgoing| self.send(vec![outgoing], false))).await;
-            }
-        }
-    }
-
-    /// Drops the objects of stopped targets, and asks the gate for the rest. Returns whether any object is left.
-    async fn admit(&self, batch: &mut Vec<Outgoing>, requests: fn(usize) -> u32) -> bool {
-        if let Err(error) = self.outage.check() {
-            batch.drain(..).for_each(|outgoing| self.ledger.end(outgoing.target, End::Failed(error.clone())));
-        }
-        batch.retain(|outgoing| self.ledger.allows(outgoing.target));
-        if !batch.is_empty() {
-            self.ledger.admit(self.gate, requests(batch.len())).await;
-        }
-        !batch.is_empty()
-    }
-
-    /// One request and its retries. Returns the objects if the store refuses bulk deletes.
-    async fn send(&self, mut batch: Vec<Outgoing>, bulk: bool) -> Vec<Outgoing> {
-        let mut backoff = Backoff::patient();
-        let mut repeated = false;
-        loop {
-            let answers = match self.attempt(&mut batch, bulk).await {
-                Err(error) if bulk && error.kind() == Kind::Unsupported => {
-                    tracing::debug!(%error, "deleting one object at a time");
-                    self.bulk.store(false, Ordering::Relaxed);
-                    return batch;
-                }
-                Err(error) => vec![Err(error); batch.len()],
-                Ok(answers) => answers,
-            };
-            let sent = batch.len();
-            let mut again = Vec::new();
-            for (outgoing, answer) in batch.into_iter().zip(answers) {
-                match answer {
-                    // On a retry, "not there" most likely means that the lost attempt worked.
-                    Ok(found) => self.confirm(&outgoing, found || repeated),
-                    Err(error) if error.is_transient() => again.push((outgoing, error)),
-                    Err(error) => self.fail(&outgoing, &error),
-                }
-            }
-            if again.len() < sent {
-                self.outage.note(&Ok(()));
-                backoff = Backoff::patient();
-            }
-            let Some((_, error)) = again.first() else { return Vec::new() };
-            if !backoff.wait(error).await {
-                self.outage.note::<()>(&Err(error.during("delete from", self.bucket.root.url())));
-                again.iter().for_each(|(outgoing, error)| self.fail(outgoing, error));
-                return Vec::new();
-            }
-            batch = again.into_iter().map(|(outgoing, _)| outgoing).collect();
-            repeated = true;
-        }
-    }
-
-    /// The one place where a delete request leaves. `batch` loses whatever may no longer go.
-    async fn attempt(&self, batch: &mut Vec<Outgoing>, bulk: bool) -> Result<Vec<Deleted>> {
-        let client = &*self.bucket.client;
-        let (names, signed) = loop {
-            batch.retain(|outgoing| self.ledger.allows(outgoing.target));
-            let names: Vec<String> = batch.iter().map(|outgoing| self.name(outgoing)).collect();
-            let unsigned = match names.first() {
-                None => return Ok(Vec::new()),
-                Some(name) if !bulk => {
-                    request(Method::DELETE, &client.object_url(name)?, &[], String::new())?
-                }
-                Some(_) => client.protocol.bulk_request(client, &names).await?,
-            };
-            // Signing may wait for a token, so the last look at the gate comes after it.
-            let signed = client.sign(unsigned).await?;
-            if self.ledger.is_open(self.gate)
-                && batch.iter().all(|outgoing| self.ledger.allows(outgoing.target))
-            {
-                break (names, signed);
-            }
-        };
-        let reply = client.exchange(signed).await?;
-        if !bulk && is_absent(&reply) {
-            return Ok(vec![Ok(false)]);
-        }
-        let reply = client.accept(reply).map_err(|error| match error.kind() {
-            // Azure asks more rights of a batch than of a delete, and some gateways forbid one.
-            Kind::Permanent | Kind::Denied if bulk => StorageError::permanent(format!(
-                "{error}. If only bulk deletes are refused, set the storage option {NO_BULK}=true"
-            )),
-            _ => error,
-        })?;
-        if bulk { client.protocol.bulk_reply(client, &names, &reply) } else { Ok(vec![Ok(true)]) }
-    }
-
-    /// The object's name in the bucket.
-    fn name(&self, Outgoing { object, .. }: &Outgoing) -> String {
-        let key = object.key.strip_suffix('/').filter(|_| object.folder).unwrap_or(&object.key);
-        self.bucket.name(key)
-    }
-
-    fn confirm(&self, Outgoing { target, object }: &Outgoing, counts: bool) {
-        if counts && !object.is_marker() {
-            self.ledger.count(*target, object.bytes);
-        }
-        if !self.key(*target).is_directory() {
-            self.ledger.end(*target, End::Gone);
-        }
-    }
-
-    fn fail(&self, Outgoing { target, object }: &Outgoing, error: &StorageError) {
-        self.ledger.fail_and_go_on(*target, error.during("delete", &self.bucket.location(&object.key)));
     }
 
     /// Surveys what a pass left, which is usually nothing.

@@ -200,6 +200,7 @@ impl<'k, 'r> Tally<'k, 'r> {
         }
         self.matches += 1;
         survey.measure.holds_own_folder |= directory && in_own_folder(&object.key);
+        survey.remembered.has_lease |= object.is_leased;
         survey.content = survey.content.max(Content::of_size(object.bytes));
         if object.is_marker() {
             survey.remembered.deepest_marker = survey.remembered.deepest_marker.max(Some(object.depth()));

@@ -54,7 +54,7 @@ impl Bucket {
             let markers = [("key-marker", from.0.as_str()), ("upload-id-marker", from.1.as_str())];
             let given =
                 [("prefix", name.as_str())].into_iter().chain(markers).filter(|(_, value)| !value.is_empty());
-            let query = Vec::from_iter([("uploads", ""), ("encoding-type", "url")].into_iter().chain(given));
+            let query = Vec::from_iter([("uploads", "")].into_iter().chain(client.encoding()).chain(given));
             let reply = client
                 .send(Method::GET, &with_query(&client.url, &query), &[], "", |_| false)
                 .await

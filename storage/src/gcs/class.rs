@@ -4,6 +4,7 @@ use http::Method;
 use serde_json::{Map, Value, json};
 
 use super::json_url;
+use super::locks::is_locked;
 use crate::bucket::ClassMove;
 use crate::bucket::client::{Client, Reply, header, in_path, with_query};
 use crate::bucket::xml::garbled;
@@ -103,15 +104,4 @@ pub(super) async fn try_moving(client: &Client, bucket: &str, name: &str, to: &s
     call(client, Method::POST, &rewrite_url(client, bucket, name), &json!({ "storageClass": to }).to_string())
         .await
         .map(drop)
-}
-
-fn is_locked(object: &Value) -> bool {
-    let is_ahead = |time: &Value| {
-        let time = time.as_str().and_then(|time| chrono::DateTime::parse_from_rfc3339(time).ok());
-        time.is_some_and(|time| time > chrono::Utc::now())
-    };
-    object["temporaryHold"] == true
-        || object["eventBasedHold"] == true
-        || is_ahead(&object["retentionExpirationTime"])
-        || is_ahead(&object["retention"]["retainUntilTime"])
 }

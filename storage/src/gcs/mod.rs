@@ -1,6 +1,11 @@
 //! Google Cloud Storage, which lists and deletes through S3's protocol.
 
 mod class;
+mod federation;
+mod locks;
+pub mod rights;
+
+use std::sync::Arc;
 
 use async_trait::async_trait;
 use chrono::{TimeDelta, Utc};
@@ -12,14 +17,20 @@ use serde_json::Value;
 
 use crate::bucket::client::{Client, in_path, unsendable};
 use crate::bucket::connect::{Endpoint, settings, token_retries, transport, unusable};
-use crate::bucket::{ClassMove, Cloud, IF_GENERATION};
+use crate::bucket::{ClassMove, Cloud, Condition, IF_GENERATION, Locking};
 use crate::change::{Ability, Step};
 use crate::error::{Result, StorageError};
-use crate::options::{ENDPOINT, OptionKind, Options, ambient, flag};
+use crate::options::{ENDPOINT, NO_ENCODING, OptionKind, Options, ambient, flag};
 use crate::retention::{Retention, Versioning};
 use crate::s3::protocol::{S3Protocol, retention};
+use crate::survey::Object;
+use federation::Federation;
+
+/// The project that pays for requests to a Requester Pays bucket. object_store has no such option.
+const USER_PROJECT: &str = "user_project";
 
 pub struct Gcs {
+    user_project: Option<String>,
     /// `None` if requests go unsigned.
     credentials: Option<GcpCredentialProvider>,
 }
@@ -31,6 +42,7 @@ impl Cloud for Gcs {
             Ok(Setting::ServiceAccountKey | Setting::BearerToken) => OptionKind::Secret,
             Ok(Setting::Bucket) => OptionKind::IN_ROOT,
             Ok(_) => OptionKind::Plain,
+            Err(_) if [USER_PROJECT, NO_ENCODING].contains(&name) => OptionKind::Plain,
             Err(_) => OptionKind::of_other(name),
         }
     }
@@ -46,14 +58,20 @@ impl Cloud for Gcs {
         let transport = transport(&settings);
         let builder = GoogleCloudStorageBuilder::new().with_client_options(transport.clone());
         let builder = settings.iter().fold(builder, |builder, (key, value)| builder.with_config(*key, value));
+        let has_key =
+            [ServiceAccount, ServiceAccountKey, BearerToken].iter().any(|key| settings.contains_key(key));
         let credentials = if flag("skip_signature", settings.get(&Setting::SkipSignature))? {
             None
+        } else if !has_key
+            && let Some(federation) = Federation::of_file(settings.get(&ApplicationCredentials), &transport)
+        {
+            Some(Arc::new(federation) as GcpCredentialProvider)
         } else {
             let store = builder.with_bucket_name(root.bucket()).with_retry(token_retries()).build();
             let unreadable = |error: object_store::Error| match error.to_string() {
                 text if text.contains("unknown variant") => StorageError::permanent(
-                    "Google's credentials file is of a type that Offcut cannot use, such as external_account: \
-                     use a service account's key, a user's login, or the metadata server",
+                    "Google's credentials file is of a type that Offcut cannot use, or not beside a key: \
+                     use one of a service account's key, a federated account, a user's login and the metadata server",
                 ),
                 text => unusable(text),
             };
@@ -68,7 +86,7 @@ impl Cloud for Gcs {
         let endpoint = endpoint.as_deref().unwrap_or("https://storage.googleapis.com");
         Ok(Endpoint {
             url: format!("{}/{}", endpoint.trim_end_matches('/'), root.bucket()),
-            cloud: Box::new(Self { credentials }),
+            cloud: Box::new(Self { credentials, user_project: options.get(USER_PROJECT).cloned() }),
             protocol: Box::new(S3Protocol),
             tried: "the storage options, GOOGLE_SERVICE_ACCOUNT, GOOGLE_APPLICATION_CREDENTIALS, \
                     gcloud's application default login, and the metadata server",
@@ -78,6 +96,9 @@ impl Cloud for Gcs {
     }
 
     async fn sign(&self, client: &Client, request: &mut HttpRequest) -> Result<()> {
+        if let Some(project) = &self.user_project {
+            request.headers_mut().insert("x-goog-user-project", project.parse().map_err(unsendable)?);
+        }
         let Some(credentials) = &self.credentials else { return Ok(()) };
         let credential = client.credential(&**credentials).await?;
         let now = Utc::now().format("%a, %d %b %Y %H:%M:%S GMT").to_string();
@@ -91,6 +112,22 @@ impl Cloud for Gcs {
 
     fn if_absent(&self) -> (&'static str, &'static str) {
         (IF_GENERATION, "0")
+    }
+
+    fn if_unchanged(&self, object: &Object) -> Option<Condition> {
+        object.generation.clone().map(|generation| (IF_GENERATION, generation))
+    }
+
+    fn has_bulk_conditions(&self) -> bool {
+        false
+    }
+
+    async fn locking(&self, _: &Client) -> Result<Locking> {
+        Ok(Locking::EachKey)
+    }
+
+    async fn has_lock(&self, client: &Client, name: &str) -> Result<bool> {
+        locks::has_lock(client, name).await
     }
 
     async fn copy_headers(

@@ -4,6 +4,7 @@ use futures::stream::{self, StreamExt, TryStreamExt};
 use http::{Method, StatusCode};
 use quick_xml::escape::escape;
 
+use super::locks::shows_lock;
 use crate::bucket::client::{Client, Reply, error_of, has_changed, header, in_path, with_query};
 use crate::bucket::xml::{Element, garbled};
 use crate::bucket::{ClassMove, class_name};
@@ -47,12 +48,8 @@ pub(super) async fn move_class(client: &Client, job: ClassMove<'_>) -> Result<St
     if class_name(header(&original, CLASS)) != job.object.class.as_deref() {
         return Ok(Step::Overtaken);
     }
-    let retained_until = header(&original, "x-amz-object-lock-retain-until-date")
-        .and_then(|time| chrono::DateTime::parse_from_rfc3339(time).ok());
     // The lock would stay on the original, and the object that people read would have none.
-    if header(&original, "x-amz-object-lock-legal-hold") == Some("ON")
-        || retained_until > Some(chrono::Utc::now().into())
-    {
+    if shows_lock(&original) {
         return Ok(Step::LOCKED);
     }
     let (url, source) = (client.object_url(job.name)?, format!("/{}/{}", job.bucket, in_path(job.name)));

@@ -1,8 +1,10 @@
 //! S3, and the stores that imitate it.
 
 mod class;
+mod locks;
 mod profile;
 pub mod protocol;
+pub mod rights;
 
 use std::sync::Arc;
 
@@ -13,15 +15,15 @@ use object_store::aws::{
 };
 use object_store::client::HttpRequest;
 use offcut_rules::root::Root;
-use reqsign_aws_core::{DefaultCredentialProvider, SharedConfig};
+use reqsign_aws_core::SharedConfig;
 
 use crate::bucket::client::{Client, Reply, header, in_path, unsendable};
 use crate::bucket::connect::{Endpoint, settings, token_retries, transport, unusable};
 use crate::bucket::xml::Element;
-use crate::bucket::{ClassMove, Cloud};
+use crate::bucket::{ClassMove, Cloud, Locking, host};
 use crate::change::{Ability, Step};
 use crate::error::{Result, StorageError};
-use crate::options::{NO_BULK, OptionKind, Options, ambient, flag, given, variable};
+use crate::options::{NO_BULK, NO_ENCODING, OptionKind, Options, ambient, flag, given, variable};
 use crate::retention::Retention;
 use profile::ProfileFirst;
 use protocol::S3Protocol;
@@ -46,7 +48,7 @@ impl Cloud for S3 {
             Ok(Setting::Encryption(_)) => OptionKind::Refused(
                 "is not supported: what Offcut writes gets the bucket's default encryption",
             ),
-            Err(_) if name != PROFILE => OptionKind::of_other(name),
+            Err(_) if ![PROFILE, NO_ENCODING].contains(&name) => OptionKind::of_other(name),
             _ => OptionKind::Plain,
         }
     }
@@ -68,7 +70,7 @@ impl Cloud for S3 {
         }
         let transport = transport(&settings);
 
-        let context = profile::context(&transport);
+        let context = host::context(&transport);
         let named = options.get(PROFILE).cloned().or_else(|| variable("AWS_PROFILE"));
         let name = named.as_deref().unwrap_or("default");
         let has_keys =
@@ -82,7 +84,10 @@ impl Cloud for S3 {
         };
         let region =
             first([Setting::Region, Setting::DefaultRegion]).or(profile.region()).unwrap_or("us-east-1");
-        let endpoint = first([Setting::S3Endpoint, Setting::Endpoint]).or(profile.endpoint_url());
+        let of_service = profile::service_endpoint(&context, &profile).await;
+        let endpoint = first([Setting::S3Endpoint, Setting::Endpoint])
+            .or(of_service.as_deref())
+            .or(profile.endpoint_url());
         let is_on = |key: Setting| flag(key.as_ref(), settings.get(&key));
         let bucket = root.bucket();
         let url = bucket_url(bucket, region, endpoint, is_on(Setting::VirtualHostedStyleRequest)?);
@@ -103,14 +108,14 @@ impl Cloud for S3 {
             let not_instance = has(Setting::ContainerCredentialsFullUri)
                 || flag("AWS_EC2_METADATA_DISABLED", variables.get("aws_ec2_metadata_disabled"))?;
             let mut next = (!(asks_instance && not_instance)).then_some(credentials);
-            let mut profile = DefaultCredentialProvider::builder().with_profile(name).no_env().no_imds();
             // A profile that was asked for by name must not give way to the workload's identity.
             if named.is_some() {
-                (profile, next) = (profile.no_web_identity().no_ecs(), None);
+                next = None;
                 tried = "the storage options, and that profile in ~/.aws/credentials and ~/.aws/config";
             }
-            let (name, profile) = (name.into(), profile.build());
-            credentials = Arc::new(ProfileFirst { name, profile, context, next, known: Default::default() });
+            let (is_named, name, region, known) =
+                (named.is_some(), name.into(), region.into(), Default::default());
+            credentials = Arc::new(ProfileFirst { name, is_named, region, context, next, known });
         }
         let payer = settings.get(&Setting::RequestPayer);
         let requester_pays = payer.is_some_and(|payer| payer == "requester") || is_on(Setting::RequestPayer)?;
@@ -138,6 +143,14 @@ impl Cloud for S3 {
 
     async fn retention(&self, client: &Client, _: &str) -> Retention {
         protocol::retention(client).await
+    }
+
+    async fn locking(&self, client: &Client) -> Result<Locking> {
+        locks::locking(client).await
+    }
+
+    async fn has_lock(&self, client: &Client, name: &str) -> Result<bool> {
+        locks::has_lock(client, name).await
     }
 
     async fn copy_headers(
@@ -192,9 +205,19 @@ impl Cloud for S3 {
     }
 }
 
+/// The name and the domain of the part of AWS that a region is in.
+fn partition(region: &str) -> (&'static str, &'static str) {
+    match region {
+        _ if region.starts_with("cn-") => ("aws-cn", "amazonaws.com.cn"),
+        _ if region.starts_with("eusc-") => ("aws-eusc", "amazonaws.eu"),
+        _ if region.starts_with("us-gov-") => ("aws-us-gov", "amazonaws.com"),
+        _ => ("aws", "amazonaws.com"),
+    }
+}
+
 /// Whatever the endpoint says, the URL names the root's bucket: locks and holds know it by no other name.
 fn bucket_url(bucket: &str, region: &str, endpoint: Option<&str>, virtual_hosted: bool) -> String {
-    let domain = if region.starts_with("cn-") { "amazonaws.com.cn" } else { "amazonaws.com" };
+    let (_, domain) = partition(region);
     let aws = format!("https://s3.{region}.{domain}");
     let service = endpoint.unwrap_or(&aws).trim_end_matches('/');
     if !virtual_hosted {
@@ -222,5 +245,9 @@ mod tests {
         ] {
             assert_eq!(bucket_url("b", "eu-west-1", endpoint, virtual_hosted), url);
         }
+        assert_eq!(
+            bucket_url("b", "eusc-de-east-1", None, false),
+            "https://s3.eusc-de-east-1.amazonaws.eu/b"
+        );
     }
 }

@@ -13,7 +13,7 @@ use quick_xml::escape::escape;
 use crate::bucket::client::{Client, Reply, header, http_date, request};
 use crate::bucket::xml::{Element, garbled};
 use crate::bucket::{
-    Abilities, Deleted, ListReply, ListRequest, ListedVersion, Protocol, VersionPage, class_name,
+    Abilities, Answer, Condition, ListReply, ListRequest, ListedVersion, Protocol, VersionPage, class_name,
 };
 use crate::error::{Kind, Result, StorageError};
 use crate::retention::{Retention, Versioning};
@@ -29,13 +29,8 @@ impl Protocol for S3Protocol {
 
     async fn list(&self, client: &Client, listing: &ListRequest) -> Result<ListReply> {
         let limit = listing.limit.to_string();
-        // Without `encoding-type`, a key with a control character makes the page invalid XML.
-        let mut query = vec![
-            ("list-type", "2"),
-            ("encoding-type", "url"),
-            ("max-keys", &limit),
-            ("prefix", &listing.prefix),
-        ];
+        let mut query = vec![("list-type", "2"), ("max-keys", &limit), ("prefix", &listing.prefix)];
+        query.extend(client.encoding());
         query.extend(listing.shallow.then_some(("delimiter", "/")));
         let from = listing.token.as_deref().map(|token| ("continuation-token", token));
         query.extend(from.or(listing.after.as_deref().map(|after| ("start-after", after))));
@@ -49,6 +44,8 @@ impl Protocol for S3Protocol {
                 modified: entry.time("LastModified"),
                 folder: false,
                 tag: entry.get("ETag").map(Into::into),
+                generation: entry.get("Generation").map(Into::into),
+                is_leased: false,
                 class: class_name(entry.get("StorageClass")).map(Into::into),
                 class_changed_at: None,
             })
@@ -76,8 +73,8 @@ impl Protocol for S3Protocol {
         prefix: &str,
         from: &[(&'static str, String)],
     ) -> Result<VersionPage> {
-        let mut query =
-            vec![("versions", client.cloud.versions_flag()), ("encoding-type", "url"), ("prefix", prefix)];
+        let mut query = vec![("versions", client.cloud.versions_flag()), ("prefix", prefix)];
+        query.extend(client.encoding());
         query.extend(from.iter().map(|(name, value)| (*name, value.as_str())));
         let reply = client.get_with(&client.url, &query, client.cloud.listing_headers()).await?;
         let result = Element::parse(reply.body(), "ListVersionsResult")
@@ -121,10 +118,15 @@ impl Protocol for S3Protocol {
         key.trim() == key && !key.contains(|c: char| c.is_control() || matches!(c, '\u{fffe}' | '\u{ffff}'))
     }
 
-    async fn bulk_request(&self, client: &Client, keys: &[String]) -> Result<HttpRequest> {
+    async fn bulk_request(
+        &self,
+        client: &Client,
+        keys: &[(String, Option<Condition>)],
+    ) -> Result<HttpRequest> {
         let mut body = String::from(r#"<Delete xmlns="http://s3.amazonaws.com/doc/2006-03-01/">"#);
-        for key in keys {
-            body.extend(["<Object><Key>", &escape(key), "</Key></Object>"]);
+        for (key, condition) in keys {
+            let tag = condition.as_ref().map(|(_, tag)| format!("<ETag>{}</ETag>", escape(tag)));
+            body.extend(["<Object><Key>", &escape(key), "</Key>", &tag.unwrap_or_default(), "</Object>"]);
         }
         body.push_str("</Delete>");
         let digest = BASE64_STANDARD.encode(Md5::digest(&body));
@@ -133,15 +135,13 @@ impl Protocol for S3Protocol {
     }
 
     /// A 200 says nothing by itself: a key is deleted only if the reply names it as deleted.
-    fn bulk_reply(&self, client: &Client, keys: &[String], reply: &Reply) -> Result<Vec<Deleted>> {
+    fn bulk_reply(&self, client: &Client, keys: &[String], reply: &Reply) -> Result<Vec<Result<Answer>>> {
         let result = Element::parse(reply.body(), "DeleteResult")?;
         let mut answers = HashMap::new();
-        answers.extend(result.all("Deleted").map(|entry| (entry.get("Key"), Ok(true))));
+        answers.extend(result.all("Deleted").map(|entry| (entry.get("Key"), Ok(Answer::Deleted))));
         for entry in result.all("Error") {
-            let answer = match entry.get("Code").unwrap_or_default() {
-                "NoSuchKey" => Ok(false),
-                code => Err(client.refusal(None, code, entry.get("Message").unwrap_or_default())),
-            };
+            let [code, message] = ["Code", "Message"].map(|field| entry.get(field).unwrap_or_default());
+            let answer = Answer::of_code(code).ok_or_else(|| client.refusal(None, code, message));
             answers.insert(entry.get("Key"), answer);
         }
         let answer = |key: &String| answers.get(&Some(key.as_str())).cloned();
