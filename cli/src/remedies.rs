@@ -45,6 +45,8 @@ pub fn remedy(error: &Error) -> String {
         Code::TimezoneNeeded => "the flag for the zone is --timezone",
         Code::TokenExists => "choose another name, or run `offcut token revoke NAME`",
         Code::TokenNotFound => "see `offcut token list`",
+        Code::WebhookExists => "choose another name, or run `offcut webhook remove NAME`",
+        Code::WebhookNotFound => "see `offcut webhook list`",
         _ => return String::new(),
     };
     format!(": {}", remedy.replace("NAME", error.subject.as_deref().unwrap_or("NAME")))

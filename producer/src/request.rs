@@ -6,7 +6,6 @@ use offcut_shared::protocol::text;
 use offcut_shared::queue::runs::{self, Run};
 use offcut_shared::records::sites;
 use offcut_shared::{Code, Result};
-use uuid::Uuid;
 
 #[derive(Debug, Default, Clone)]
 pub struct Request {
@@ -28,16 +27,18 @@ pub async fn start(
     request: Request,
 ) -> Result<Run> {
     let Request { key, mut sites, approve, shown } = request;
-    let key = key.unwrap_or_else(|| Uuid::new_v4().to_string());
-    text::check("the idempotency key", &key)?;
+    key.iter().try_for_each(|key| text::check("the idempotency key", key))?;
     sites.sort_unstable();
     sites.dedup();
     sites::require(catalog, environment, &sites).await?;
     identity::require_original(&mut *catalog.connection().await?).await?;
-    let run = runs::request(catalog, principal, environment, &key, &sites, approve, shown.as_deref()).await?;
+    let run =
+        runs::request(catalog, principal, environment, key.as_deref(), &sites, approve, shown.as_deref())
+            .await?;
     if (&run.sites, run.requested_approval) != (&sites, approve) {
         return Err(Code::KeyReused.error(format!(
-            "the key {key:?} already started run {} with other sites or approval: use a new key",
+            "the key {:?} already started run {} with other sites or approval: use a new key",
+            key.unwrap_or_default(),
             run.id
         )));
     }

@@ -4,11 +4,13 @@ use std::time::Duration;
 
 use offcut_shared::Result;
 use offcut_shared::catalog::Catalog;
-use offcut_shared::queue::delivery::{Queue, repeat};
+use offcut_shared::queue::delivery::{POLL, Queue, repeat};
 use offcut_shared::queue::heartbeats::{self, Service};
-use offcut_shared::queue::runs;
+use offcut_shared::queue::{requests, runs};
 use offcut_shared::records::environments;
 use tokio_util::sync::CancellationToken;
+
+use crate::intake;
 
 /// Schedules go down to seconds.
 const TICK: Duration = Duration::from_millis(250);
@@ -16,13 +18,17 @@ const TICK: Duration = Duration::from_millis(250);
 /// Environments in one transaction. Their settings cannot change until it ends.
 const BATCH: usize = 500;
 
-/// Schedules and resends until told to stop.
+/// Schedules runs, takes requests, publishes events and resends jobs, until told to stop.
 pub async fn serve(catalog: &Catalog, queue: &Queue, stop: &CancellationToken) {
     let scheduling = repeat("schedule runs", TICK, || async {
-        if schedule_due(catalog).await? > 0 { queue.dispatch(catalog).await } else { Ok(()) }
+        let started = schedule_due(catalog).await? + requests::start_waiting(catalog).await?;
+        if started > 0 { queue.dispatch(catalog).await } else { Ok(()) }
     });
+    let taking = repeat("take requests", POLL, || intake::take_requests(catalog, queue));
+    let publishing = repeat("publish events", TICK, || queue.publish_events(catalog));
+    let working = async { tokio::join!(scheduling, taking, publishing) };
     let beating = heartbeats::beat(catalog, Service::Scheduler, stop);
-    tokio::join!(stop.run_until_cancelled(scheduling), queue.tend(catalog, stop), beating);
+    tokio::join!(stop.run_until_cancelled(working), queue.tend(catalog, stop), beating);
 }
 
 /// Makes one run for each environment whose slot has come, for the latest slot that it missed. Counts them.

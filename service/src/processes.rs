@@ -7,10 +7,12 @@ use offcut_shared::monitoring::metrics;
 use tokio_util::sync::CancellationToken;
 
 use crate::operations::Operations;
+use crate::webhooks::courier;
 
 impl Operations {
     pub async fn serve_scheduler(&self, stop: &CancellationToken) -> Result<()> {
-        scheduler::serve(&self.catalog, self.queue().await?, stop).await;
+        let scheduling = scheduler::serve(&self.catalog, self.queue().await?, stop);
+        tokio::join!(scheduling, stop.run_until_cancelled(courier::serve(&self.catalog)));
         Ok(())
     }
 

@@ -5,6 +5,7 @@ pub mod audit;
 pub mod catalog;
 mod meters;
 pub mod monitoring;
+pub mod outbox;
 pub mod protocol;
 pub mod queue;
 pub mod records;

@@ -16,8 +16,12 @@ const MANUAL: &str = LANES[0];
 
 /// What may stay in Redis while no message waits: the receivers' registrations, and a wake-up flag.
 pub fn leftovers(messages: &Messages) -> Vec<String> {
-    let lasting =
-        |key: &String| key.contains(":workers") || key.ends_with(":signal") || key.starts_with("core:");
+    let lasting = |key: &String| {
+        key == "offcut:events"
+            || key.contains(":workers")
+            || key.ends_with(":signal")
+            || key.starts_with("core:")
+    };
     messages.keys().into_iter().filter(|key| !lasting(key)).collect()
 }
 

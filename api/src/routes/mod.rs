@@ -18,6 +18,7 @@ mod sites;
 mod sources;
 mod tables;
 mod trash;
+mod webhooks;
 
 use std::sync::LazyLock;
 
@@ -50,6 +51,7 @@ fn all() -> Routes {
         ("catalog", catalog::routes()),
         ("audit", audit::routes()),
         ("report", report::routes()),
+        ("webhooks", webhooks::routes()),
     ];
     let mut open = health::routes();
     openapi::describe(open.get_openapi_mut(), "health", false);

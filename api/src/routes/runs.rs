@@ -4,6 +4,7 @@ use axum::Json;
 use axum::extract::State;
 use axum::http::{HeaderMap, StatusCode, header};
 use axum::response::IntoResponse;
+use offcut_service::requests::Enqueued;
 use offcut_service::runs::Request;
 use offcut_service::trash::{Release, Restoration};
 use offcut_shared::queue::runs::Run;
@@ -22,6 +23,7 @@ use crate::state::Api;
 pub fn routes() -> Routes {
     Routes::new()
         .routes(routes!(start))
+        .routes(routes!(enqueue))
         .routes(routes!(list))
         .routes(routes!(get))
         .routes(routes!(approve))
@@ -55,6 +57,38 @@ struct RunRequest {
     approve: bool,
 }
 
+#[derive(Deserialize, ToSchema)]
+#[serde(deny_unknown_fields)]
+struct QueuedRequest {
+    /// One key in one environment is one run.
+    #[schema(example = "after-dump-42")]
+    key: String,
+    /// Leave it out for the whole environment.
+    #[serde(default, deserialize_with = "given")]
+    #[schema(nullable = false, min_items = 1)]
+    sites: Option<Vec<String>>,
+}
+
+/// A filter that matched nothing must not turn into a run over everything.
+fn chosen_sites(sites: Option<Vec<String>>) -> Result<Vec<String>, Problem> {
+    match sites {
+        Some(sites) if sites.is_empty() => {
+            Err(Problem::invalid("`sites` is empty: leave it out to clean the whole environment"))
+        }
+        sites => Ok(sites.unwrap_or_default()),
+    }
+}
+
+/// Put a request on the stream in Redis. Its run waits its turn, and obeys the mode and the brake.
+#[utoipa::path(post, path = "/environments/{name}/requests", params(Name), request_body = QueuedRequest,
+    responses((status = ACCEPTED, body = Enqueued)))]
+async fn enqueue(
+    AdminOf(caller, env): AdminOf,
+    Body(body): Body<QueuedRequest>,
+) -> Result<(StatusCode, Json<Enqueued>), Problem> {
+    Ok((StatusCode::ACCEPTED, Json(caller.enqueue(&env, &body.key, &chosen_sites(body.sites)?).await?)))
+}
+
 /// Enqueue a run.
 #[utoipa::path(post, path = "/environments/{name}/runs", request_body = Option<RunRequest>,
     params(Name, ("Idempotency-Key" = Option<String>, Header, nullable = false,
@@ -65,13 +99,10 @@ async fn start(
     headers: HeaderMap,
     Body(body): Body<RunRequest>,
 ) -> Result<impl IntoResponse, Problem> {
-    // A filter that matched nothing must not turn into a run over everything.
-    if body.sites.as_ref().is_some_and(Vec::is_empty) {
-        return Err(Problem::invalid("`sites` is empty: leave it out to clean the whole environment"));
-    }
+    let sites = chosen_sites(body.sites)?;
     let key = headers.get("idempotency-key").map(|key| String::from_utf8(key.as_bytes().into()));
     let key = key.transpose().map_err(|_| Problem::invalid("the Idempotency-Key is not UTF-8"))?;
-    let request = Request { key, sites: body.sites.unwrap_or_default(), approve: body.approve, shown: None };
+    let request = Request { key, sites, approve: body.approve, shown: None };
     let run = caller.start_run(&env, request).await?;
     Ok((StatusCode::ACCEPTED, [(header::LOCATION, format!("/api/v1/runs/{}", run.id))], Json(run)))
 }

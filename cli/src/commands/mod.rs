@@ -7,6 +7,7 @@ mod completions;
 mod demo;
 mod dev;
 mod doctor;
+mod enqueue;
 mod env;
 mod hold;
 mod leftovers;
@@ -26,6 +27,7 @@ mod source;
 mod table;
 mod token;
 mod trash;
+mod webhook;
 mod why;
 mod worker;
 
@@ -72,10 +74,12 @@ commands! {
     Plan(plan::Args),
     Why(why::Args),
     Run(run::Args),
+    Enqueue(enqueue::Args),
     #[command(subcommand)] Runs(runs::Command),
     #[command(subcommand)] Trash(trash::Command),
     #[command(subcommand)] Audit(audit::Command),
     #[command(subcommand)] Token(token::Command),
+    #[command(subcommand)] Webhook(webhook::Command),
     Report(report::Args),
     Doctor(doctor::Args),
 }

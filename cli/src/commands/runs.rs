@@ -126,6 +126,7 @@ fn describe(run: &Run, scan: Option<&Scan>) -> String {
     let fields = render::fields([
         ("Run", Some(format!("{id} of {name}, as of {}", render::time(run.as_of)))),
         ("State", Some(run_state(run))),
+        ("Key", run.key.clone()),
         ("Sites", (!run.sites.is_empty()).then(|| run.sites.join(", "))),
         ("Held because", run.held_because.clone().filter(|_| run.state == RunState::Held)),
         ("Retrying because", run.retrying_because.clone()),

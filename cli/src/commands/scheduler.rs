@@ -3,7 +3,7 @@ use anyhow::Result;
 use super::probes;
 use crate::context::{Context, Exit};
 
-/// Start each environment's runs on its schedule. Several may run at once
+/// Start each environment's runs on its schedule and on request, and deliver events. Several may run at once
 #[derive(clap::Args)]
 #[command(after_help = "Example: offcut scheduler")]
 pub struct Args {

@@ -14,7 +14,7 @@ use offcut_shared::protocol::Audience;
 use offcut_shared::protocol::job::Work;
 use offcut_shared::queue::manual_deletions;
 use offcut_shared::queue::progress::{self, Findings};
-use offcut_shared::queue::runs::{self, Run};
+use offcut_shared::queue::runs::{self, Run, Trigger};
 use offcut_shared::safety::leases::{Lease, MAX_ATTEMPTS};
 use offcut_shared::safety::mandate::{Halt, Mandate};
 use offcut_shared::{Code, Error, Result};
@@ -72,9 +72,10 @@ async fn work(catalog: &Catalog, cleanups: Cleanups, lease: &Lease) -> Result<()
     };
     let run = runs::get(catalog, run).await?;
     let halt = mandate.halt();
-    // In report mode a scheduled run still plans and scans.
-    let only_looks =
-        matches!(job.work, Work::Plan | Work::Scan) && run.slot.is_some() && run.state.is_active();
+    // In report mode a run that no person started still plans and scans.
+    let only_looks = matches!(job.work, Work::Plan | Work::Scan)
+        && run.trigger != Trigger::Manual
+        && run.state.is_active();
     if halt.is_some() && !only_looks {
         return finish(lease.begin().await?, lease, &Findings::default(), halt).await;
     }

@@ -5,7 +5,7 @@ use std::collections::HashSet;
 use offcut_shared::Result;
 use offcut_shared::protocol::job::{Subject, Work};
 use offcut_shared::queue::progress::{self, Findings, Planned};
-use offcut_shared::queue::runs::Run;
+use offcut_shared::queue::runs::{Run, Trigger};
 use offcut_shared::queue::{approvals, jobs};
 use offcut_shared::safety::deletions::{self, DeletionState};
 use offcut_shared::safety::leases::Lease;
@@ -43,8 +43,15 @@ pub(super) async fn plan(
         Some(_) => {}
     }
     let brake = scope.environment.brake.filter(|_| !run.approved && !report_only);
-    let reason_to_hold = |totals: &Totals| totals.reason_to_hold(brake);
-    let mut count = if report_only { Count::default() } else { count(scope, cleanups, run).await? };
+    let mut count =
+        if report_only { Count::default() } else { count(scope, cleanups, run, &run.sites).await? };
+    let held_as_a_whole = match run.trigger {
+        Trigger::Queue if !run.sites.is_empty() && !count.sweeps.is_empty() => {
+            reason_to_hold_all_sites(scope, cleanups, run, brake).await?
+        }
+        _ => None,
+    };
+    let reason_to_hold = |totals: &Totals| totals.reason_to_hold(brake).or_else(|| held_as_a_whole.clone());
     // The store and the check can only keep more, so the records alone show that the brake is not reached.
     let mut shown = Vec::new();
     if report_only || reason_to_hold(&count.totals).is_some() {
@@ -88,11 +95,29 @@ pub(super) async fn plan(
     super::finish(tx, lease, &findings, None).await
 }
 
+/// Why the brake would hold a scheduled run. Without this, requests for one site after another would each stay under
+/// the brake, and together delete all that it holds.
+async fn reason_to_hold_all_sites(
+    scope: &Scope,
+    cleanups: Cleanups,
+    run: &Run,
+    brake: Option<u8>,
+) -> Result<Option<String>> {
+    if brake.is_none() || count(scope, cleanups, run, &[]).await?.totals.reason_to_hold(brake).is_none() {
+        return Ok(None);
+    }
+    let (mut preview, mut plan) = (Preview::of_refreshed(scope, cleanups, &[]).await?, Plan::default());
+    while let Some(section) = preview.next().await? {
+        plan.count(section);
+    }
+    Ok(plan.totals.reason_to_hold(brake).map(|reason| format!("in the whole environment {reason}")))
+}
+
 /// Counts the plan cheaply. Only the subjects that have something due get a sweep.
-async fn count(scope: &Scope, cleanups: Cleanups, run: &Run) -> Result<Count> {
+async fn count(scope: &Scope, cleanups: Cleanups, run: &Run, sites: &[String]) -> Result<Count> {
     let (mut count, mut waiting) = (Count::default(), 0);
     for &cleanup in cleanups {
-        let (mut subjects, mut unaffected) = (cleanup.subjects(scope, &run.sites).await?, HashSet::new());
+        let (mut subjects, mut unaffected) = (cleanup.subjects(scope, sites).await?, HashSet::new());
         for page in Subject::pages(subjects.clone()) {
             let mut section = planner::plan_page(scope, cleanup, &page, Depth::Count).await?;
             waiting += sweep::keep_what_was_not_shown(scope, run, &mut section).await?;

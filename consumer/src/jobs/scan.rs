@@ -7,6 +7,7 @@ use offcut_rules::layout::table_directory;
 use offcut_rules::location::readings;
 use offcut_shared::Result;
 use offcut_shared::monitoring::scans::{self, Scan};
+use offcut_shared::monitoring::stops::Stops;
 use offcut_shared::protocol::job::Subject;
 use offcut_shared::queue::progress::{self, Findings};
 use offcut_shared::queue::runs::Run;
@@ -26,7 +27,7 @@ pub(super) async fn scan(scope: &Scope, lease: &Lease, run: &Run) -> Result<()> 
     let (sites, listed) = if run.sites.is_empty() {
         let mut lookout = Lookout::load(scope).await?;
         let listed = list(scope, lease, &mut lookout).await?;
-        (lookout.sites_in_doubt(), Some(listed))
+        (lookout.sites_in_doubt(), Some((listed, Stops::find(&scope.catalog, &scope.environment).await?)))
     } else {
         (ExpiredBackups.subjects(scope, &run.sites).await?, None)
     };
@@ -36,7 +37,8 @@ pub(super) async fn scan(scope: &Scope, lease: &Lease, run: &Run) -> Result<()> 
     planner::log(&findings);
 
     let mut tx = lease.begin().await?;
-    if let Some((scan, unreadable)) = listed {
+    if let Some(((scan, unreadable), stops)) = listed {
+        stops.announce(&mut tx, &scope.environment).await?;
         scans::record(&mut tx, &lease.job, &scan).await?;
         progress::note_unreadable(&mut tx, &lease.job, &unreadable).await?;
     }

@@ -5,6 +5,7 @@ mod rights;
 mod roots;
 mod stores;
 mod trash;
+mod webhooks;
 
 use futures::{StreamExt, stream};
 use offcut_shared::catalog::{Catalog, identity, schema};
@@ -97,6 +98,7 @@ async fn with_catalog(catalog: &Catalog, findings: &mut Vec<Finding>) -> Result<
             alive => Finding::new(check, Status::Ok, format!("{alive} running")),
         });
     }
+    findings.extend(webhooks::check(catalog).await?);
     let environments = environments::all(catalog).await?;
     if environments.is_empty() {
         let message = "there is no environment yet: create one with `offcut env create`";

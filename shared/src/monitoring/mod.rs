@@ -6,3 +6,4 @@ pub mod history;
 pub mod keepers;
 pub mod metrics;
 pub mod scans;
+pub mod stops;

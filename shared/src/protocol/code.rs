@@ -27,14 +27,14 @@ codes! {
     Forbidden: Unauthenticated RoleTooLow OutOfScope OutsideTenantBoundary;
     /// Something that the request names does not exist.
     NotFound: EnvironmentNotFound PolicyNotFound SiteNotFound BackupNotFound HoldNotFound TableNotFound
-        SourceNotFound RunNotFound TokenNotFound RouteNotFound NotInTrash;
+        SourceNotFound RunNotFound TokenNotFound RouteNotFound NotInTrash WebhookNotFound;
     /// The present state does not allow the request. Nothing changed.
     Refused: EnvironmentExists EnvironmentPaused EnvironmentDeleted EnvironmentNotDeleted
         EnvironmentHasRecords UndoPeriodEnded RootHasRecords PolicyBuiltIn PolicyInUse ExpiresMore
         SiteHasBackups SiteFromSource TableExists WrongTableState ClaimExpired LocationFenced
         EmptyCatalog NoBackupRecords WrongRunState KeyReused TokenExists SchemaNewer
         ConcurrentChange Declined CatalogCopied CatalogNotCopied RootOwnedElsewhere OwnerFileMissing
-        SourceInDoubt SiteHeld NothingToUndo;
+        SourceInDoubt SiteHeld NothingToUndo TooManyRequests WebhookExists;
     /// A server did not answer, or the work was interrupted. Trying again may help.
     Unavailable: CatalogUnavailable QueueUnavailable StorageUnavailable SourceUnavailable EnvironmentChanged
         TimedOut Internal Interrupted;

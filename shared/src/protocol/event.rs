@@ -64,4 +64,6 @@ pub enum Event {
     UnrecordedFilesDeleted,
     UploadsAborted,
     VersionsDeleted,
+    WebhookRemoved,
+    WebhookSet,
 }

@@ -7,6 +7,8 @@ use crate::{Code, Result};
 /// The longest name of a site or a table, and the longest reason, status or key.
 pub const MAX_TEXT_BYTES: usize = 1024;
 
+const MAX_PLAIN_BYTES: usize = 100;
+
 /// Refuses text that is blank, too long, or holds NUL. Everything else is stored as it is.
 pub fn check(what: &str, text: &str) -> Result<()> {
     let cause = if text.trim().is_empty() {
@@ -19,6 +21,19 @@ pub fn check(what: &str, text: &str) -> Result<()> {
         return Ok(());
     };
     Err(Code::InvalidInput.error(format!("{what} {cause}")))
+}
+
+/// Refuses a name that could not stand as it is in a URL, a metric or a command to paste.
+pub fn check_plain(what: &str, name: &str) -> Result<()> {
+    let is_plain = name.starts_with(|c: char| c.is_ascii_alphanumeric())
+        && name.chars().all(|c| c.is_ascii_alphanumeric() || "._-".contains(c));
+    if is_plain && name.len() <= MAX_PLAIN_BYTES {
+        return Ok(());
+    }
+    Err(Code::InvalidInput.error(format!(
+        "{what} is up to {MAX_PLAIN_BYTES} letters, digits, dots, dashes and underscores, and starts with a \
+         letter or digit"
+    )))
 }
 
 /// Spells out the characters that would start a new log line, drive a terminal or reorder text.

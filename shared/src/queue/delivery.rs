@@ -98,7 +98,7 @@ impl Queue {
         Ok(ready + scheduled)
     }
 
-    async fn query<T: redis::FromRedisValue>(&self, commands: &redis::Pipeline) -> Result<T> {
+    pub(super) async fn query<T: redis::FromRedisValue>(&self, commands: &redis::Pipeline) -> Result<T> {
         commands
             .query_async(&mut self.connection.clone())
             .await

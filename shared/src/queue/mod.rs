@@ -1,5 +1,6 @@
 //! Runs, their jobs, and the delivery of those jobs to workers.
 
+mod announcements;
 pub mod approvals;
 pub mod delivery;
 pub mod heartbeats;
@@ -7,4 +8,6 @@ pub mod jobs;
 pub mod manual_deletions;
 pub mod progress;
 pub mod rates;
+pub mod requests;
 pub mod runs;
+pub mod streams;

@@ -5,7 +5,7 @@ use sqlx::PgConnection;
 use uuid::Uuid;
 
 use super::runs::{self, Run, RunState};
-use super::{approvals, jobs};
+use super::{announcements, approvals, jobs};
 use crate::catalog::Transaction;
 use crate::protocol::environment::Environment;
 use crate::protocol::event::Event;
@@ -136,6 +136,8 @@ async fn close(tx: &mut PgConnection, environment: &Environment, mut run: Run) -
         "versions_deleted": run.versions_deleted, "uploads_aborted": run.uploads_aborted,
     });
     audit::record(tx, Event::RunEnded, Some(environment), &run.principal, detail).await?;
+    announcements::missing_backups(tx, &run).await?;
+    announcements::outcome(tx, run.id).await?;
     Ok(run)
 }
 
@@ -147,7 +149,8 @@ pub(crate) async fn cancel(tx: &mut PgConnection, run: &Run, principal: &str, re
     let environment = environments::by_id(tx, run.environment_id).await?;
     let detail = json!({ "run": run.id, "reason": reason });
     audit::record(tx, Event::RunCancelled, Some(&environment), principal, detail).await?;
-    wind_down(tx, &environment, run, reason).await
+    wind_down(tx, &environment, run, reason).await?;
+    announcements::outcome(tx, run.id).await
 }
 
 /// Removes the jobs of a cancelled run that nobody holds. A worker that holds one calls this again when it is done.

@@ -6,7 +6,7 @@ use serde_json::{Value, json};
 use sqlx::PgConnection;
 use uuid::Uuid;
 
-use super::{approvals, jobs, progress};
+use super::{announcements, approvals, jobs, progress};
 use crate::catalog::{Catalog, Transaction, column, identity, schema};
 use crate::protocol::environment::Environment;
 use crate::protocol::event::Event;
@@ -17,7 +17,7 @@ use crate::records::environments;
 use crate::{Code, Error, Result, audit};
 
 named_enum! {
-    Trigger { Schedule, Manual }
+    Trigger { Schedule, Manual, Queue }
 }
 
 named_enum! {
@@ -39,6 +39,8 @@ pub struct Run {
     pub environment_id: i64,
     pub environment: String,
     pub trigger: Trigger,
+    /// The key that its request gave. Null for a scheduled run, and for one that was given none.
+    pub key: Option<String>,
     pub slot: Option<DateTime<Utc>>,
     pub as_of: DateTime<Utc>,
     pub state: RunState,
@@ -126,7 +128,7 @@ pub async fn get(catalog: &Catalog, id: Uuid) -> Result<Run> {
     read(&mut *catalog.connection().await?, id).await
 }
 
-async fn read(connection: &mut PgConnection, id: Uuid) -> Result<Run> {
+pub(super) async fn read(connection: &mut PgConnection, id: Uuid) -> Result<Run> {
     sqlx::query_as(select_runs!("id = $1"))
         .bind(id)
         .fetch_optional(connection)
@@ -160,7 +162,7 @@ pub async fn schedule(tx: &mut PgConnection, slots: &[(&Environment, DateTime<Ut
     let id = |environment: &Environment, slot: DateTime<Utc>| {
         Uuid::new_v5(&environment.uid, format!("slot/{}", slot.timestamp()).as_bytes())
     };
-    let added: Vec<(Uuid, i64, DateTime<Utc>)> = sqlx::query_as(
+    let added: Vec<(Uuid, i64, DateTime<Utc>, Vec<Uuid>)> = sqlx::query_as(
         "WITH added AS (
              INSERT INTO runs (trigger, principal, id, environment_id, slot, as_of)
              SELECT 'schedule', 'scheduler', *, slot FROM unnest($1::uuid[], $2::bigint[], $3::timestamptz[]) g (id, e, slot)
@@ -176,7 +178,7 @@ pub async fn schedule(tx: &mut PgConnection, slots: &[(&Environment, DateTime<Ut
              SELECT 'RUN_CANCELLED', e.id, e.name, 'scheduler', jsonb_build_object('run', r.id)
              FROM replaced r JOIN environments e ON e.id = r.environment_id
          )
-         SELECT * FROM added",
+         SELECT *, ARRAY(SELECT id FROM replaced WHERE environment_id = added.environment_id) FROM added",
     )
     .bind(column(slots, |(environment, slot)| id(environment, *slot)))
     .bind(column(slots, |(environment, _)| environment.id))
@@ -184,9 +186,17 @@ pub async fn schedule(tx: &mut PgConnection, slots: &[(&Environment, DateTime<Ut
     .fetch_all(&mut *tx)
     .await?;
     let plans =
-        column(&added, |&(run, environment, now)| Job::plan(environment, run, 0, Lane::Scheduled, now));
+        column(&added, |&(run, environment, now, _)| Job::plan(environment, run, 0, Lane::Scheduled, now));
     jobs::add(tx, &plans).await?;
+    for &replaced in added.iter().flat_map(|(.., replaced)| replaced) {
+        announcements::outcome(tx, replaced).await?;
+    }
     Ok(added.len())
+}
+
+/// One key in one environment is one run, whoever sends it.
+pub(super) fn id_of_key(environment: &Environment, key: &str) -> Uuid {
+    Uuid::new_v5(&environment.uid, format!("key/{key}").as_bytes())
 }
 
 /// Records a run that a person asked for. If the key has one already, gives that.
@@ -194,19 +204,19 @@ pub async fn request(
     catalog: &Catalog,
     principal: &str,
     environment: &Environment,
-    key: &str,
+    key: Option<&str>,
     sites: &[String],
     approve: bool,
     shown: Option<&[String]>,
 ) -> Result<Run> {
-    let id = Uuid::new_v5(&environment.uid, format!("key/{key}").as_bytes());
+    let id = key.map_or_else(Uuid::new_v4, |key| id_of_key(environment, key));
     let mut tx = catalog.begin().await?;
     schema::require_current(&mut tx).await?;
     let insert = sqlx::query_scalar(
-        "INSERT INTO runs (id, environment_id, trigger, as_of, principal, sites, requested_approval, approved)
-         VALUES ($1, $2, 'manual', now(), $3, $4, $5, $5) ON CONFLICT DO NOTHING RETURNING created_at",
+        "INSERT INTO runs (id, environment_id, trigger, as_of, principal, sites, requested_approval, approved, key)
+         VALUES ($1, $2, 'manual', now(), $3, $4, $5, $5, $6) ON CONFLICT DO NOTHING RETURNING created_at",
     );
-    let insert = insert.bind(id).bind(environment.id).bind(principal).bind(sites).bind(approve);
+    let insert = insert.bind(id).bind(environment.id).bind(principal).bind(sites).bind(approve).bind(key);
     if let Some(now) = insert.fetch_optional(&mut *tx).await? {
         environment.refuse_if_paused()?;
         jobs::add(&mut tx, &[Job::plan(environment.id, id, 0, Lane::Manual, now)]).await?;
@@ -261,7 +271,7 @@ async fn reopen(catalog: &Catalog, principal: &str, id: Uuid, approve: bool) -> 
     // An approval was for the plan of its time, so a retry meets the brake again.
     let (round, now): (i32, _) = sqlx::query_as(
         "UPDATE runs SET state = 'queued', round = round + 1, approved = $2, is_bound = is_bound AND $2,
-             held_because = NULL, plan = NULL,
+             held_because = NULL, plan = NULL, awaits_turn = false,
              warnings = '{}', unreadable = '{}', warning_count = 0, failures = '{}', failure_count = 0, ended_at = NULL
          WHERE id = $1 RETURNING round, now()",
     )

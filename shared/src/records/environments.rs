@@ -17,9 +17,8 @@ use crate::catalog::Catalog;
 use crate::protocol::environment::{Environment, Mode, StorageClass};
 use crate::protocol::event::Event;
 use crate::protocol::paging::{Cursor, Page};
+use crate::protocol::text;
 use crate::{Code, Error, Result, audit};
-
-const MAX_NAME_BYTES: usize = 100;
 
 /// What to change. `None` leaves a setting alone, and `Some(None)` turns it off.
 #[derive(Debug, Clone, Default)]
@@ -121,22 +120,14 @@ impl Environment {
     }
 }
 
-/// The caller has checked the options against the store. Environment names appear in URLs, metrics
-/// and commands to paste, so they are kept plain.
+/// The caller has checked the options against the store.
 pub async fn create(
     catalog: &Catalog,
     principal: &str,
     name: &str,
     settings: Settings,
 ) -> Result<Environment> {
-    let plain = name.starts_with(|c: char| c.is_ascii_alphanumeric())
-        && name.chars().all(|c| c.is_ascii_alphanumeric() || "._-".contains(c));
-    if !plain || name.len() > MAX_NAME_BYTES {
-        return Err(Code::InvalidInput.error(format!(
-            "an environment's name is up to {MAX_NAME_BYTES} letters, digits, dots, dashes and underscores, \
-             and starts with a letter or digit"
-        )));
-    }
+    text::check_plain("an environment's name", name)?;
     let root =
         settings.root.as_ref().ok_or_else(|| Code::InvalidInput.error("an environment needs a root"))?;
     let mut tx = catalog.begin().await?;
@@ -231,12 +222,14 @@ pub async fn all(catalog: &Catalog) -> Result<Vec<Environment>> {
     Ok(sqlx::query_as("SELECT * FROM environments ORDER BY name").fetch_all(catalog.pool()).await?)
 }
 
-/// Locks environments whose slot has come and whose last run is over. Other schedulers skip them.
+/// Locks environments whose slot has come and whose last run is over. Other schedulers skip them. A request that came
+/// after the slot waits for the slot's run.
 pub async fn take_due(tx: &mut PgConnection, limit: i64) -> Result<(DateTime<Utc>, Vec<Environment>)> {
     let due = sqlx::query_as(
         "SELECT * FROM environments e
          WHERE next_slot <= now()
-           AND NOT EXISTS (SELECT FROM runs WHERE environment_id = e.id AND state IN ('queued', 'running'))
+           AND NOT EXISTS (SELECT FROM runs WHERE environment_id = e.id AND state IN ('queued', 'running')
+                               AND (NOT awaits_turn OR created_at < e.next_slot))
          ORDER BY next_slot LIMIT $1 FOR NO KEY UPDATE SKIP LOCKED",
     );
     let due = due.bind(limit).fetch_all(&mut *tx).await?;

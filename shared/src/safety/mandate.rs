@@ -12,7 +12,8 @@ pub struct Mandate {
     #[sqlx(flatten)]
     pub environment: Environment,
     cancelled: Option<bool>,
-    scheduled: Option<bool>,
+    /// Whether the schedule or the queue started the run, and no person.
+    unattended: Option<bool>,
     #[sqlx(skip)]
     is_copy: bool,
     /// If this is read under the exclusive lock, every later hold in that space has a greater id.
@@ -35,7 +36,7 @@ pub enum Halt {
 impl Mandate {
     pub async fn of(connection: &mut PgConnection, job: &Job) -> Result<Self> {
         let query = sqlx::query_as(
-            "SELECT e.*, r.state = 'cancelled' AS cancelled, r.trigger = 'schedule' AS scheduled,
+            "SELECT e.*, r.state = 'cancelled' AS cancelled, r.trigger <> 'manual' AS unattended,
                     (SELECT coalesce(max(id), 0) FROM holds) AS newest_hold
              FROM environments e LEFT JOIN runs r ON r.id = $2 WHERE e.id = $1",
         );
@@ -49,7 +50,7 @@ impl Mandate {
             _ if self.cancelled == Some(true) => Some(Halt::Cancelled),
             _ if self.is_copy => Some(Halt::Copied),
             Mode::Paused => Some(Halt::Paused),
-            Mode::Report if self.scheduled == Some(true) => Some(Halt::ReportMode),
+            Mode::Report if self.unattended == Some(true) => Some(Halt::ReportMode),
             _ => None,
         }
     }

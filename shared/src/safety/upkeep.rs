@@ -8,7 +8,8 @@ use crate::catalog::Catalog;
 const BATCH: u64 = 20_000;
 
 /// Removes fences that are no longer up, nominations that were discarded over a day ago, and what is remembered of
-/// rows that left a source 90 days ago, unless a hold may be keeping their bases.
+/// rows that left a source 90 days ago, unless a hold may be keeping their bases. An event goes a day after it was
+/// delivered, or after 30 days in which no scheduler did that.
 /// A deletion with files yet to count keeps its fence's rows, by which others find it.
 pub async fn trim(catalog: &Catalog) -> Result<()> {
     let fences = concat!(
@@ -23,7 +24,10 @@ pub async fn trim(catalog: &Catalog) -> Result<()> {
     let rows = "DELETE FROM forgotten_backups WHERE ctid = ANY (ARRAY(
         SELECT ctid FROM forgotten_backups f WHERE was_row AND forgotten_at < now() - interval '90 days'
           AND (links IS NULL OR NOT EXISTS (SELECT FROM holds WHERE environment_id = f.environment_id)) LIMIT $1))";
-    for statement in [fences, nominations, rows] {
+    let events = "DELETE FROM events WHERE number = ANY (ARRAY(
+        SELECT number FROM events WHERE at < now() - interval '30 days' OR published_at < now() - interval '1 day'
+          AND NOT EXISTS (SELECT FROM webhook_deliveries WHERE event_number = number) LIMIT $1 FOR UPDATE SKIP LOCKED))";
+    for statement in [fences, nominations, rows, events] {
         while sqlx::query(statement).bind(BATCH as i64).execute(catalog.pool()).await?.rows_affected()
             == BATCH
         {}
