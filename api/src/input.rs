@@ -1,12 +1,14 @@
 //! Bodies and queries, read strictly and within limits. Whatever cannot be read is a 422 that names the field.
 
-use axum::body::Bytes;
+use std::io::Cursor;
+
+use axum::body::{Bytes, HttpBody};
 use axum::extract::{FromRequest, FromRequestParts, Request};
 use axum::http::request::Parts;
 use axum::http::{StatusCode, header};
 use chrono::{DateTime, Utc};
 use offcut_rules::time::{TimeFormat, parse_time};
-use offcut_shared::Code;
+use offcut_shared::{Code, Error};
 use serde::de::DeserializeOwned;
 use serde::{Deserialize, Deserializer};
 use utoipa::ToSchema;
@@ -15,6 +17,9 @@ use crate::problem::Problem;
 
 /// Room for the largest bulk request, at 800 bytes a backup.
 pub const MAX_BODY_BYTES: usize = 8 << 20;
+
+/// Room for about half a million backups.
+pub const MAX_UPLOAD_BYTES: usize = 64 << 20;
 
 /// The parser quotes what it could not read, and that may be the whole body.
 const MAX_CAUSE_CHARS: usize = 600;
@@ -60,6 +65,26 @@ impl<T: DeserializeOwned, S: Send + Sync> FromRequest<S> for Body<T> {
         reader.end().map_err(|error| unreadable("body", error))?;
         Ok(Self(value))
     }
+}
+
+/// A file to import. It is read whole before anything is recorded, so that a slow client holds no lock.
+pub struct Upload(pub Cursor<Bytes>);
+
+impl<S: Send + Sync> FromRequest<S> for Upload {
+    type Rejection = Problem;
+
+    async fn from_request(request: Request, _: &S) -> Result<Self, Problem> {
+        if request.body().size_hint().lower() > MAX_UPLOAD_BYTES as u64 {
+            return Err(upload_too_large().into());
+        }
+        let bytes = axum::body::to_bytes(request.into_body(), MAX_UPLOAD_BYTES).await;
+        Ok(Self(Cursor::new(bytes.map_err(|error| unreadable("file", error))?)))
+    }
+}
+
+pub fn upload_too_large() -> Error {
+    Code::BodyTooLarge
+        .error(format!("the file is larger than {} MiB: import it in parts", MAX_UPLOAD_BYTES >> 20))
 }
 
 pub struct Query<T>(pub T);

@@ -1,7 +1,9 @@
-//! The REST API: its routes, and the role that each needs.
+//! The REST API: its routes, the role that each needs, and the client by which the command line calls them.
 
 mod access;
+pub mod client;
 mod input;
+mod lines;
 mod openapi;
 mod paging;
 mod problem;

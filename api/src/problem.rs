@@ -26,6 +26,9 @@ pub struct Problem {
     detail: String,
     /// Whether the same request may succeed later, with nothing else changed.
     transient: bool,
+    /// What a remedy would act on, such as the name of an environment or a setting.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    subject: Option<String>,
 }
 
 impl Problem {
@@ -39,7 +42,7 @@ impl Problem {
 }
 
 /// What a client can do about an error, in the API's own terms.
-fn remedy(code: Code) -> &'static str {
+pub(crate) fn remedy(code: Code) -> &'static str {
     match code {
         Code::EmptyCatalog => {
             ": register the live tables first, or send `allow_empty_catalog` true if there are none"
@@ -74,6 +77,7 @@ impl From<Error> for Problem {
             code: error.code,
             detail: format!("{error}{}", remedy(error.code)),
             transient: error.is_transient(),
+            subject: error.subject,
         }
     }
 }

@@ -4,6 +4,7 @@ use std::io::{IsTerminal, Write};
 use std::sync::OnceLock;
 
 use anyhow::Result;
+use offcut_api::client::{Client, Remote};
 use offcut_rules::span::Span;
 use offcut_service::{CONCURRENCY, Operations, Servers};
 use offcut_shared::protocol::lease_term::LeaseTerm;
@@ -43,6 +44,12 @@ pub struct Settings {
         value_name = "FORMAT"
     )]
     pub output: Format,
+    /// Work through this `offcut serve`, with a token. OFFCUT_URL does so where no database is set
+    #[arg(long, global = true, value_name = "URL")]
+    pub url: Option<String>,
+    /// The token for that server
+    #[arg(long, global = true, env = "OFFCUT_TOKEN", hide_env_values = true, value_name = "TOKEN")]
+    pub token: Option<String>,
     /// The catalog's Postgres. DATABASE_URL works too
     #[arg(long, global = true, env = "OFFCUT_DATABASE_URL", hide_env_values = true, value_name = "URL")]
     pub database_url: Option<String>,
@@ -90,6 +97,7 @@ impl Context {
     /// The same person, on other servers.
     pub fn on(&self, database_url: String, redis_url: String) -> Self {
         let settings = Settings {
+            url: None,
             database_url: Some(database_url),
             redis_url: Some(redis_url),
             ..self.settings.clone()
@@ -105,6 +113,38 @@ impl Context {
         }
     }
 
+    /// The server to work through, if the settings name one. `--url` never falls back on a database.
+    pub fn remote(&self) -> Result<Option<Remote>, Error> {
+        let url = match &self.settings.url {
+            Some(url) => url.clone(),
+            None if self.servers().database_url.is_ok() => return Ok(None),
+            None => match std::env::var("OFFCUT_URL") {
+                Ok(url) if !url.is_empty() => url,
+                _ => return Ok(None),
+            },
+        };
+        match self.settings.token.as_deref().filter(|token| !token.trim().is_empty()) {
+            Some(token) => Remote::new(&url, token).map(Some),
+            None if self.settings.url.is_none() => Ok(None),
+            None => Err(Code::ServerNotSet.error("--url needs a token: set OFFCUT_TOKEN, or pass --token")),
+        }
+    }
+
+    /// The operations of the server that the settings name, or else of this process.
+    pub async fn client(&self) -> Result<Client, Error> {
+        if let Some(remote) = self.remote()? {
+            return Ok(Client::Remote(remote));
+        }
+        let operations = self.operations().await.map_err(|mut error| {
+            if error.code == Code::ServerNotSet {
+                error.message += ". To work through a server, set both OFFCUT_URL and OFFCUT_TOKEN";
+            }
+            error
+        })?;
+        Ok(Client::Local(operations.into()))
+    }
+
+    /// The operations of this process, which needs the database.
     pub async fn operations(&self) -> Result<Operations, Error> {
         self.operations_for(CONCURRENCY).await
     }

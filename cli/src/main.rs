@@ -46,6 +46,10 @@ fn main() -> ExitCode {
 fn run(Cli { settings, command }: Cli) -> Exit {
     logging::start(settings.log_format, command.is_service());
     let context = Context::new(settings);
+    if context.settings.url.is_some() && command.is_only_local() {
+        let refusal = Code::InvalidUsage.error("this command works only on this machine: leave out --url");
+        return fail(&refusal.into(), context.is_json());
+    }
     let result = tokio::runtime::Runtime::new().map_err(Into::into).and_then(|runtime| {
         let result = runtime.block_on(command.run(&context, Cli::command));
         // A thread may be stuck on a mount that hangs, or on standard input.

@@ -15,5 +15,6 @@ pub mod price;
 pub mod prune;
 pub mod scope;
 pub mod sources;
+pub mod toml_file;
 pub mod trash;
 pub mod worker;

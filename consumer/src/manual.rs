@@ -9,7 +9,7 @@ use offcut_shared::protocol::job::Subject;
 use offcut_shared::safety::deletions::{self, DeletionState, Pending};
 use offcut_shared::safety::leases::{Lease, Wanted};
 use offcut_shared::{Error, Result};
-use serde::Serialize;
+use serde::{Deserialize, Serialize};
 use tokio_util::sync::CancellationToken;
 
 use crate::cleanups::BUILT_IN;
@@ -22,7 +22,7 @@ use crate::{jobs, planner};
 pub(crate) const NAMED: usize = 1000;
 
 /// Something that was to go, and is still there.
-#[derive(Debug, Clone, Serialize, utoipa::ToSchema)]
+#[derive(Debug, Clone, Serialize, Deserialize, utoipa::ToSchema)]
 pub struct Remaining {
     pub location: String,
     pub reason: String,

@@ -4,9 +4,9 @@ use chrono::{DateTime, TimeDelta, Utc};
 use offcut_rules::classes::{Classes, DAYS_IN_MONTH, GB, Stored, Terms};
 use offcut_rules::root::Provider;
 use offcut_shared::protocol::environment::{Environment, StorageClass};
-use serde::Serialize;
+use serde::{Deserialize, Serialize};
 
-#[derive(Debug, Clone, Copy, Serialize, utoipa::ToSchema)]
+#[derive(Debug, Clone, Copy, Serialize, Deserialize, utoipa::ToSchema)]
 pub struct Price {
     pub usd_per_gb_month: f64,
     /// True if the environment has no price of its own, so that this is a list price.

@@ -303,6 +303,13 @@ impl Serialize for Root {
     }
 }
 
+impl<'de> serde::Deserialize<'de> for Root {
+    fn deserialize<D: serde::Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
+        Self::parse(&<String as serde::Deserialize>::deserialize(deserializer)?)
+            .map_err(serde::de::Error::custom)
+    }
+}
+
 fn is_absolute(location: &str) -> bool {
     location.starts_with('/') || split_scheme(location).is_some()
 }

@@ -7,15 +7,15 @@ use offcut_shared::protocol::paging::{Cursor, Page};
 use offcut_shared::protocol::record::NewBackup;
 use offcut_shared::records::backups::{self, Backup, Recorded, Recorder};
 use offcut_shared::{Code, Result};
-use serde::Serialize;
+use serde::{Deserialize, Serialize};
 
-use crate::import::{BackupRow, Doubts, backup_rows, in_batches};
+use crate::import::{BackupRow, Batches, Doubts, backup_rows, nothing_imported};
 use crate::operations::Operations;
 
 /// The status of a backup whose caller gives none.
 pub const DEFAULT_STATUS: &str = "done";
 
-#[derive(Debug, Serialize)]
+#[derive(Debug, Serialize, Deserialize, utoipa::ToSchema)]
 pub struct Imported {
     #[serde(flatten)]
     pub recorded: Recorded,
@@ -56,11 +56,11 @@ impl Operations {
             NewBackup { line: Some(line), site, location, taken_at, policy, status, bytes, links }
         };
         let (mut recorder, mut doubts) = (self.recorder(env).await?, Doubts::default());
-        let add = async |rows: Vec<_>| {
+        let mut batches = Batches::read(move || backup_rows(input, times));
+        while let Some(rows) = batches.next().await? {
             rows.iter().for_each(|row| doubts.note(row));
-            recorder.add(rows.into_iter().map(new).collect()).await
-        };
-        in_batches(move || backup_rows(input, times), add).await?;
+            recorder.add(rows.into_iter().map(new).collect()).await.map_err(nothing_imported)?;
+        }
         let recorded = recorder.commit(&self.principal).await.map_err(|error| match error.code {
             Code::InvalidParent => error.during("nothing was imported"),
             _ => error,

@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 
 use offcut_consumer::scope::storage_error;
 use offcut_rules::root::{Provider, Root};
-use offcut_shared::protocol::environment::Environment;
+use offcut_shared::protocol::environment::{Environment, Mode};
 use offcut_shared::protocol::paging::{Cursor, Page};
 use offcut_shared::records::environments::{self, Settings};
 use offcut_shared::records::roots;
@@ -51,6 +51,11 @@ impl Operations {
         environments::update(&self.catalog, &self.principal, id, settings).await
     }
 
+    /// The emergency stop. Unlike every other setting, it is open to an admin of the one environment.
+    pub async fn pause_environment(&self, name: &str) -> Result<Environment> {
+        self.update_environment(name, Settings { mode: Some(Mode::Paused), ..Settings::default() }).await
+    }
+
     pub async fn delete_environment(&self, name: &str) -> Result<Environment> {
         roots::delete(&self.catalog, &self.principal, self.environment(name).await?.id).await
     }
@@ -66,8 +71,9 @@ impl Operations {
 
 /// Refuses a root whose bucket denies access. Any other failure is a warning, since the workers may have a
 /// mount, a route or a variable that this machine lacks.
-async fn check(root: &Root, options: &BTreeMap<String, String>) -> Result<()> {
-    check_options(root, options, true).map_err(|error| Code::InvalidInput.error(error.to_string()))?;
+pub(crate) async fn check(root: &Root, options: &BTreeMap<String, String>) -> Result<()> {
+    check_options(root, options, true)
+        .map_err(|error| Code::InvalidInput.error_in("option", error.to_string()))?;
     let doubt = match Store::open(root, options).await {
         Ok(store) => match store.check().await {
             Ok(()) => return Ok(()),

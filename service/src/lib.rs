@@ -3,6 +3,7 @@
 
 pub mod audit;
 pub mod backups;
+pub mod configuration;
 pub mod doctor;
 mod environments;
 mod holds;

@@ -16,6 +16,7 @@ use tokio_util::task::TaskTracker;
 pub const CONCURRENCY: usize = 4;
 
 /// Where Postgres and Redis are. A URL that is not set holds the error to give when that server is needed.
+#[derive(Clone)]
 pub struct Servers {
     pub database_url: Result<String>,
     pub redis_url: Result<String>,
@@ -34,7 +35,7 @@ impl Servers {
             catalog: Catalog::open(&self.database_url.clone()?, self.lease, jobs as u32 * 2 + 2).await?,
             principal: principal.into(),
             token: None,
-            redis_url: self.redis_url.clone(),
+            servers: self.clone().into(),
             queue: Arc::default(),
             background: None,
         })
@@ -49,7 +50,7 @@ pub struct Operations {
     /// The caller's name in the audit log.
     pub(crate) principal: String,
     pub(crate) token: Option<Token>,
-    redis_url: Result<String>,
+    pub(crate) servers: Arc<Servers>,
     queue: Arc<OnceCell<Queue>>,
     background: Option<(TaskTracker, CancellationToken)>,
 }
@@ -58,6 +59,11 @@ impl Operations {
     /// Has runs sent to Redis in these tasks, so that a server answers at once even while Redis is down.
     pub fn dispatching_in(self, tasks: TaskTracker, stop: CancellationToken) -> Self {
         Self { background: Some((tasks, stop)), ..self }
+    }
+
+    /// Applies this release's migrations, and gives the schema's versions before and after.
+    pub async fn migrate(&self) -> Result<(i64, i64)> {
+        self.servers.migrate().await
     }
 
     /// The catalog's time, by which everything is decided.
@@ -71,13 +77,13 @@ impl Operations {
     }
 
     pub(crate) async fn queue(&self) -> Result<&Queue> {
-        let url = self.redis_url.clone()?;
+        let url = self.servers.redis_url.clone()?;
         self.queue.get_or_try_init(|| Queue::connect(&url)).await
     }
 
     /// Sends the recorded jobs to Redis. Any scheduler or worker sends those that this call leaves.
     pub(crate) async fn dispatch(&self) -> Result<()> {
-        if let (Some((tasks, stop)), Ok(_)) = (&self.background, &self.redis_url) {
+        if let (Some((tasks, stop)), Ok(_)) = (&self.background, &self.servers.redis_url) {
             let this = self.clone();
             tasks.spawn(stop.clone().run_until_cancelled_owned(async move {
                 if let Err(error) = async { this.queue().await?.dispatch(&this.catalog).await }.await {

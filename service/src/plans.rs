@@ -16,7 +16,7 @@ use offcut_shared::protocol::Audience;
 use offcut_shared::protocol::environment::StorageClass;
 use offcut_shared::protocol::paging::Cursor;
 use offcut_shared::safety::trash::Contents;
-use serde::Serialize;
+use serde::{Deserialize, Serialize};
 
 use crate::operations::Operations;
 use crate::why::{self, Explanation};
@@ -43,7 +43,7 @@ pub struct PlanBatch<'a> {
 }
 
 /// What a whole plan comes to.
-#[derive(Serialize)]
+#[derive(Serialize, Deserialize)]
 pub struct PlanOutcome {
     /// The plan's totals and findings, without its items.
     pub plan: Plan,
@@ -69,6 +69,20 @@ impl Operations {
         request: &PlanRequest,
         mut take: impl FnMut(PlanBatch),
     ) -> Result<PlanOutcome> {
+        let at_once = |batch: PlanBatch| {
+            take(batch);
+            std::future::ready(())
+        };
+        self.plan_at_pace(env, request, at_once).await
+    }
+
+    /// Plans no further until what `take` gives is done, so that a slow reader fills no memory.
+    pub async fn plan_at_pace<F: Future<Output = ()>>(
+        &self,
+        env: &str,
+        request: &PlanRequest,
+        mut take: impl FnMut(PlanBatch) -> F,
+    ) -> Result<PlanOutcome> {
         let scope = self.scope(env, request.as_of).await?;
         let mut preview = Preview::begin(&scope, BUILT_IN, &request.sites).await?;
         let mut timezones = HashMap::new();
@@ -88,7 +102,8 @@ impl Operations {
                     policies.insert(name.clone(), policy.rules);
                 }
             }
-            take(PlanBatch { items: self.shown_items(plan.count(section)), batches, timezones: &timezones });
+            take(PlanBatch { items: self.shown_items(plan.count(section)), batches, timezones: &timezones })
+                .await;
         }
         let (environment, totals) = (&scope.environment, &plan.totals);
         Ok(PlanOutcome {

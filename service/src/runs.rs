@@ -18,6 +18,21 @@ pub use offcut_producer::request::Request;
 /// The shortest pause between two looks at a run. It grows to ten times this for a long run.
 const POLL: Duration = Duration::from_millis(50);
 
+/// Reads a run again and again, until it has ended or is held.
+pub async fn follow<F: Future<Output = Result<Run>>>(
+    mut run: Run,
+    read: impl Fn() -> F,
+    mut progress: impl FnMut(&Run),
+) -> Result<Run> {
+    let began = Instant::now();
+    while run.state.is_active() {
+        tokio::time::sleep((began.elapsed() / 50).clamp(POLL, POLL * 10)).await;
+        run = read().await?;
+        progress(&run);
+    }
+    Ok(run)
+}
+
 impl Operations {
     pub async fn start_run(&self, env: &str, request: Request) -> Result<Run> {
         let run =
@@ -65,14 +80,9 @@ impl Operations {
     }
 
     /// Waits until a run has ended or is held, and passes each state that it sees to `progress`.
-    pub async fn follow_run(&self, mut run: Run, mut progress: impl FnMut(&Run)) -> Result<Run> {
-        let began = Instant::now();
-        while run.state.is_active() {
-            tokio::time::sleep((began.elapsed() / 50).clamp(POLL, POLL * 10)).await;
-            run = self.run(run.id).await?;
-            progress(&run);
-        }
-        Ok(run)
+    pub async fn follow_run(&self, run: Run, progress: impl FnMut(&Run)) -> Result<Run> {
+        let id = run.id;
+        follow(run, || self.run(id), progress).await
     }
 
     /// Does a run's jobs in this process, with no Redis. `stop` cancels the run.

@@ -10,7 +10,7 @@ use offcut_shared::records::backups::Recorded;
 use offcut_shared::records::registrations::{self, NewTable, Registrar};
 use offcut_shared::records::tables::{self, DEFAULT_TTL, Table, Which};
 
-use crate::import::{in_batches, table_rows};
+use crate::import::{Batches, nothing_imported, table_rows};
 use crate::operations::Operations;
 
 impl Operations {
@@ -35,15 +35,15 @@ impl Operations {
         let environment = self.environment(env).await?;
         let boundary = self.boundary(&environment).await?;
         let mut registrar = Registrar::begin(&self.catalog, &environment).await?;
-        let add = async |tables: Vec<NewTable>| {
+        let mut batches = Batches::read(move || table_rows(input));
+        while let Some(tables) = batches.next().await? {
             if let Some(boundary) = &boundary {
                 for table in &tables {
-                    boundary.check_table(&table.location, table.managed).await?;
+                    boundary.check_table(&table.location, table.managed).await.map_err(nothing_imported)?;
                 }
             }
-            registrar.add(tables).await
-        };
-        in_batches(move || table_rows(input), add).await?;
+            registrar.add(tables).await.map_err(nothing_imported)?;
+        }
         registrar.commit(&self.principal).await
     }
 

@@ -7,7 +7,7 @@ use offcut_shared::queue::runs::Run;
 use offcut_shared::records::restoring;
 use offcut_shared::safety::trash::{self, Selection};
 use offcut_shared::{Code, Result};
-use serde::Serialize;
+use serde::{Deserialize, Serialize};
 use tokio_util::sync::CancellationToken;
 use uuid::Uuid;
 
@@ -17,7 +17,7 @@ pub use offcut_consumer::manual::Remaining;
 pub use offcut_consumer::trash::{Emptied, Restoration};
 pub use offcut_shared::safety::trash::{Contents, Entry};
 
-#[derive(Debug, Serialize, utoipa::ToSchema)]
+#[derive(Debug, Serialize, Deserialize, utoipa::ToSchema)]
 pub struct Release {
     pub run: Uuid,
     /// How many holds were lifted.

@@ -19,12 +19,12 @@ use offcut_shared::safety::deletions::history::{self, Deletion};
 use offcut_shared::safety::place::Place;
 use offcut_shared::safety::protections::{self, Protection, ProtectionKind};
 use offcut_shared::safety::trash::{self, Entry};
-use serde::Serialize;
+use serde::{Deserialize, Serialize};
 
 /// How many protections of a location are named.
 const NAMED: usize = 20;
 
-#[derive(Debug, Serialize, utoipa::ToSchema)]
+#[derive(Debug, Serialize, Deserialize, utoipa::ToSchema)]
 pub struct Explanation {
     pub location: String,
     /// The plan's line for the environment's backup or table that is, or holds, the location.

@@ -1,7 +1,7 @@
 //! The audit log. An entry is written in the transaction that makes its change, and is never trimmed.
 
 use chrono::{DateTime, Utc};
-use serde::Serialize;
+use serde::{Deserialize, Serialize};
 use serde_json::Value;
 use sqlx::PgConnection;
 use uuid::Uuid;
@@ -12,7 +12,7 @@ use crate::protocol::environment::Environment;
 use crate::protocol::event::Event;
 use crate::protocol::paging::{Cursor, Page, parsed};
 
-#[derive(Debug, Serialize, sqlx::FromRow, utoipa::ToSchema)]
+#[derive(Debug, Serialize, Deserialize, sqlx::FromRow, utoipa::ToSchema)]
 pub struct AuditEntry {
     pub id: i64,
     pub at: DateTime<Utc>,

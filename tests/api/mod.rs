@@ -27,9 +27,7 @@ impl Server {
     async fn start(offcut: &Instance, flags: &str) -> Self {
         #[allow(deprecated, reason = "ring is the one provider in the build, and loopback needs no TLS")]
         let _ = rustls::crypto::ring::default_provider().install_default();
-        let process = offcut.spawn(&format!("serve --listen 127.0.0.1:0 {flags}"));
-        process.logs("is running").await;
-        let url = process.log().split_whitespace().find(|word| word.starts_with("http://")).unwrap().into();
+        let (process, url) = offcut.serve(flags).await;
         Self { process, url, client: Client::builder().no_proxy().build().unwrap() }
     }
 
@@ -96,7 +94,9 @@ impl Answer {
     async fn to(request: RequestBuilder) -> Self {
         let response = request.send().await.unwrap();
         let (status, headers) = (response.status().as_u16(), response.headers().clone());
-        let body: Value = response.json().await.unwrap();
+        let text = response.text().await.unwrap();
+        // Of JSON Lines, the last says how the call went.
+        let body: Value = serde_json::from_str(text.lines().last().unwrap()).unwrap();
         if status >= 400 {
             assert_eq!(headers["content-type"], "application/problem+json");
             assert_eq!(body["status"], status);

@@ -76,6 +76,27 @@ impl Instance {
         Self { database_url, dir: fresh_dir(), redis: OnceLock::new(), variables: variables.into() }
     }
 
+    /// A machine with the same working directory, which knows nothing but a server's URL and a token.
+    pub fn through(&self, url: &str, token: &str) -> Self {
+        let variables =
+            [("OFFCUT_URL", url), ("OFFCUT_TOKEN", token)].map(|(name, value)| (name.into(), value.into()));
+        let variables = BTreeMap::from(variables).into();
+        Self {
+            database_url: self.database_url.clone(),
+            dir: self.dir.clone(),
+            redis: OnceLock::new(),
+            variables,
+        }
+    }
+
+    /// Starts the REST server, and gives its URL.
+    pub async fn serve(&self, flags: &str) -> (Running, String) {
+        let process = self.spawn(&format!("serve --listen 127.0.0.1:0 {flags}"));
+        process.logs("is running").await;
+        let url = process.log().split_whitespace().find(|word| word.starts_with("http://")).unwrap().into();
+        (process, url)
+    }
+
     /// Sets a variable for every later command.
     pub fn set(&self, name: &str, value: &str) {
         self.variables.lock().unwrap().insert(name.into(), value.into());

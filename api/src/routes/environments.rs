@@ -13,11 +13,11 @@ use offcut_shared::protocol::environment::{Environment, Mode, StorageClass};
 use offcut_shared::records::environments::Settings;
 use offcut_shared::{Error, Result};
 use serde::Deserialize;
-use utoipa::ToSchema;
+use utoipa::{IntoParams, ToSchema};
 use utoipa_axum::routes;
 
 use super::{Name, Routes};
-use crate::access::{InstanceAdmin, InstanceAdminOn, Viewer, ViewerOf};
+use crate::access::{AdminOf, InstanceAdmin, InstanceAdminOn, Viewer, ViewerOf};
 use crate::input::{Body, Query, given};
 use crate::paging::{Page, Paging, page};
 use crate::problem::{Problem, Reply};
@@ -28,7 +28,9 @@ pub fn routes() -> Routes {
         .routes(routes!(get, update, delete))
         .routes(routes!(restore))
         .routes(routes!(forget))
-        .routes(routes!(own))
+        .routes(routes!(pause))
+        .routes(routes!(preview_owning, own))
+        .routes(routes!(check_owner))
 }
 
 /// A field that is left out stays as it is.
@@ -159,8 +161,15 @@ async fn forget(InstanceAdminOn(caller, env): InstanceAdminOn) -> Reply<Environm
     Ok(Json(caller.forget_environment(&env).await?))
 }
 
-#[derive(Deserialize, ToSchema)]
+/// Stop all deleting in an environment. Only an admin of the instance can resume it.
+#[utoipa::path(post, path = "/environments/{name}/pause", params(Name), responses((status = OK, body = Environment)))]
+async fn pause(AdminOf(caller, env): AdminOf) -> Reply<Environment> {
+    Ok(Json(caller.pause_environment(&env).await?))
+}
+
+#[derive(Deserialize, ToSchema, IntoParams)]
 #[serde(deny_unknown_fields)]
+#[into_params(parameter_in = Query)]
 struct Owning {
     /// Replaces an owner file that is another's, out of date, damaged or missing.
     #[serde(default)]
@@ -172,4 +181,20 @@ struct Owning {
     responses((status = OK, body = OwnedRoot)))]
 async fn own(InstanceAdminOn(caller, env): InstanceAdminOn, Body(body): Body<Owning>) -> Reply<OwnedRoot> {
     Ok(Json(caller.own_root(&env, body.take_over).await?))
+}
+
+/// Say what owning an environment's root would do. It writes nothing.
+#[utoipa::path(get, path = "/environments/{name}/own", params(Name, Owning), responses((status = OK, body = OwnedRoot)))]
+async fn preview_owning(
+    InstanceAdminOn(caller, env): InstanceAdminOn,
+    Query(query): Query<Owning>,
+) -> Reply<OwnedRoot> {
+    Ok(Json(caller.preview_owning(&env, query.take_over).await?))
+}
+
+/// Give the environment, or the refusal with which an owner file would stop this server from deleting in it.
+#[utoipa::path(get, path = "/environments/{name}/check-owner", params(Name), responses((status = OK, body = Environment)))]
+async fn check_owner(AdminOf(caller, env): AdminOf) -> Reply<Environment> {
+    caller.require_right_to_delete(&env).await?;
+    Ok(Json(caller.environment(&env).await?))
 }

@@ -6,9 +6,12 @@
 mod audit;
 mod backups;
 mod catalog;
+mod configuration;
+mod doctor;
 mod environments;
 pub mod health;
 mod holds;
+mod imports;
 mod orphans;
 mod plans;
 mod policies;
@@ -17,6 +20,7 @@ mod runs;
 mod sites;
 mod sources;
 mod tables;
+mod tokens;
 mod trash;
 mod webhooks;
 
@@ -51,7 +55,11 @@ fn all() -> Routes {
         ("catalog", catalog::routes()),
         ("audit", audit::routes()),
         ("report", report::routes()),
+        ("imports", imports::routes()),
+        ("tokens", tokens::routes()),
         ("webhooks", webhooks::routes()),
+        ("configuration", configuration::routes()),
+        ("doctor", doctor::routes()),
     ];
     let mut open = health::routes();
     openapi::describe(open.get_openapi_mut(), "health", false);

@@ -1,5 +1,7 @@
 //! Orphaned locations and unrecorded files. A root may be shared, so these routes need an admin of the whole instance.
 
+use std::time::Duration;
+
 use axum::Json;
 use axum::extract::State;
 use offcut_service::Operations;
@@ -33,6 +35,8 @@ struct Filter {
     older_than_days: u32,
     /// The `next` of a listing that reached its time limit.
     after: Option<String>,
+    /// Stops sooner than the server's own limit.
+    time_limit_seconds: Option<u32>,
     /// Lists as a deletion with `trust_source` would.
     #[serde(default)]
     trust_source: bool,
@@ -53,6 +57,11 @@ struct OrphanDeletion {
     trust_source: bool,
     /// Only these may go, each written as the listing gave it. An empty list deletes nothing.
     locations: Option<Vec<String>>,
+    /// Answers with the locations, each `failed`, and not with a 503, if the store refuses every one.
+    #[serde(default)]
+    list_refusals: bool,
+    /// Stops sooner than the server's own limit.
+    time_limit_seconds: Option<u32>,
 }
 
 #[derive(Deserialize, IntoParams)]
@@ -84,14 +93,23 @@ struct FileDeletion {
     trust_source: bool,
     /// Only these may go, each written as the listing gave it. An empty list deletes nothing.
     locations: Option<Vec<String>>,
+    /// Answers with the locations, each `failed`, and not with a 503, if the store refuses every one.
+    #[serde(default)]
+    list_refusals: bool,
 }
 
 fn default_days() -> u32 {
     DEFAULT_OLDER_THAN_DAYS
 }
 
-fn query(api: &Api, older_than_days: u32, after: Option<String>, trust_source: bool) -> leftovers::Query {
-    let time_limit = Some(api.time_limit());
+fn query(
+    api: &Api,
+    older_than_days: u32,
+    after: Option<String>,
+    trust_source: bool,
+    seconds: Option<u32>,
+) -> leftovers::Query {
+    let time_limit = Some(api.time_limit().min(Duration::from_secs(seconds.unwrap_or(u32::MAX).into())));
     leftovers::Query { search: Search::Orphans, older_than_days, time_limit, after, trust_source }
 }
 
@@ -109,7 +127,8 @@ async fn list(
     State(api): State<Api>,
     Query(filter): Query<Filter>,
 ) -> Reply<Leftovers> {
-    let query = query(&api, filter.older_than_days, filter.after, filter.trust_source);
+    let query =
+        query(&api, filter.older_than_days, filter.after, filter.trust_source, filter.time_limit_seconds);
     Ok(Json(caller.leftovers(&env, query).await?))
 }
 
@@ -122,7 +141,8 @@ async fn delete(
     Body(body): Body<OrphanDeletion>,
 ) -> Reply<Leftovers> {
     let consent = Consent { allow_empty_catalog: body.allow_empty_catalog, shown: body.locations };
-    carry_out(&api, caller, env, query(&api, body.older_than_days, None, body.trust_source), consent).await
+    let query = query(&api, body.older_than_days, None, body.trust_source, body.time_limit_seconds);
+    carry_out(&api, caller, env, query, consent, body.list_refusals).await
 }
 
 /// List the files under a prefix that no record or reference of any environment uses.
@@ -148,8 +168,15 @@ async fn delete_files(
     Body(body): Body<FileDeletion>,
 ) -> Reply<Leftovers> {
     let consent = Consent { allow_empty_catalog: false, shown: body.locations };
-    carry_out(&api, caller, env, file_query(body.prefix, body.older_than_days, body.trust_source), consent)
-        .await
+    carry_out(
+        &api,
+        caller,
+        env,
+        file_query(body.prefix, body.older_than_days, body.trust_source),
+        consent,
+        body.list_refusals,
+    )
+    .await
 }
 
 async fn carry_out(
@@ -158,10 +185,11 @@ async fn carry_out(
     env: String,
     query: leftovers::Query,
     consent: Consent,
+    list_refusals: bool,
 ) -> Reply<Leftovers> {
     let stop = api.stop.clone();
     // A handler is dropped when its client leaves. In a task of its own, the call ends and writes its event.
     let call = api.tasks.spawn(async move { caller.delete_leftovers(&env, query, consent, &stop).await });
     let leftovers = call.await.map_err(Error::from)??;
-    leftovers.refusal().map_or(Ok(Json(leftovers)), |refusal| Err(refusal.into()))
+    leftovers.refusal().filter(|_| !list_refusals).map_or(Ok(Json(leftovers)), |refusal| Err(refusal.into()))
 }

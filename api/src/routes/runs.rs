@@ -1,14 +1,18 @@
 //! Starting, following and steering runs.
 
+use std::ops::ControlFlow;
+
 use axum::Json;
 use axum::extract::State;
 use axum::http::{HeaderMap, StatusCode, header};
-use axum::response::IntoResponse;
+use axum::response::{IntoResponse, Response};
 use offcut_service::requests::Enqueued;
 use offcut_service::runs::Request;
-use offcut_service::trash::{Release, Restoration};
+use offcut_service::trash::{Contents, Release, Restoration};
+use offcut_shared::monitoring::scans::Scan;
 use offcut_shared::queue::runs::Run;
-use serde::Deserialize;
+use serde::{Deserialize, Serialize};
+use tokio::sync::Semaphore;
 use utoipa::{IntoParams, ToSchema};
 use utoipa_axum::routes;
 use uuid::Uuid;
@@ -16,6 +20,7 @@ use uuid::Uuid;
 use super::{Name, Routes};
 use crate::access::{AdminOf, AdminOfRun, Viewer, ViewerOfRun};
 use crate::input::{Body, Query, given};
+use crate::lines::{self, Line};
 use crate::paging::{Page, list_query, page};
 use crate::problem::{Problem, Reply};
 use crate::state::Api;
@@ -26,6 +31,9 @@ pub fn routes() -> Routes {
         .routes(routes!(enqueue))
         .routes(routes!(list))
         .routes(routes!(get))
+        .routes(routes!(scan))
+        .routes(routes!(work))
+        .routes(routes!(trash))
         .routes(routes!(approve))
         .routes(routes!(cancel))
         .routes(routes!(retry))
@@ -55,6 +63,10 @@ struct RunRequest {
     /// Lifts the brake.
     #[serde(default)]
     approve: bool,
+    /// Stands in for the `Idempotency-Key` header, and may hold any text.
+    key: Option<String>,
+    /// The `shown` of a streamed plan's parts. The run acts on nothing else.
+    shown: Option<Vec<String>>,
 }
 
 #[derive(Deserialize, ToSchema)]
@@ -102,7 +114,7 @@ async fn start(
     let sites = chosen_sites(body.sites)?;
     let key = headers.get("idempotency-key").map(|key| String::from_utf8(key.as_bytes().into()));
     let key = key.transpose().map_err(|_| Problem::invalid("the Idempotency-Key is not UTF-8"))?;
-    let request = Request { key, sites, approve: body.approve, shown: None };
+    let request = Request { key: body.key.or(key), sites, approve: body.approve, shown: body.shown };
     let run = caller.start_run(&env, request).await?;
     Ok((StatusCode::ACCEPTED, [(header::LOCATION, format!("/api/v1/runs/{}", run.id))], Json(run)))
 }
@@ -117,6 +129,49 @@ async fn list(Viewer(caller): Viewer, Query(filter): Query<Filter>) -> Reply<Pag
 #[utoipa::path(get, path = "/runs/{id}", params(Id), responses((status = OK, body = Run)))]
 async fn get(ViewerOfRun(caller, id): ViewerOfRun) -> Reply<Run> {
     Ok(Json(caller.run(id).await?))
+}
+
+#[derive(Serialize, ToSchema)]
+struct RunScan {
+    /// Null if the run has made none.
+    scan: Option<Scan>,
+}
+
+/// Show what a run's scan found in storage.
+#[utoipa::path(get, path = "/runs/{id}/scan", params(Id), responses((status = OK, body = RunScan)))]
+async fn scan(ViewerOfRun(caller, id): ViewerOfRun) -> Reply<RunScan> {
+    Ok(Json(RunScan { scan: caller.scan_of_run(id).await? }))
+}
+
+/// Do a run's jobs in this server, with no Redis or worker. It sends JSON Lines: the run as a `part` now and then, and
+/// at its end as the `result`. The work goes on if the client leaves.
+#[utoipa::path(post, path = "/runs/{id}/work", params(Id),
+    responses((status = OK, body = String, content_type = "application/x-ndjson")))]
+async fn work(AdminOfRun(caller, id): AdminOfRun, State(api): State<Api>) -> Result<Response, Problem> {
+    /// One run's jobs take about half of a server's connections to the catalog.
+    static TURN: Semaphore = Semaphore::const_new(1);
+    let (run, (sender, answer)) = (caller.run(id).await?, lines::answer());
+    api.tasks.clone().spawn(async move {
+        let report = |run: &Run| drop(sender.try_send(Line::Part(run.clone())));
+        let waited = tokio::select! {
+            biased;
+            turn = TURN.acquire() => ControlFlow::Continue(turn),
+            // Meanwhile a worker may finish the run, or a person may cancel it.
+            ended = caller.follow_run(run.clone(), report) => ControlFlow::Break(ended),
+        };
+        let outcome = match waited {
+            ControlFlow::Continue(_turn) => caller.run_inline(run, &api.stop, report).await,
+            ControlFlow::Break(ended) => ended,
+        };
+        drop(sender.send(outcome.into()).await);
+    });
+    Ok(answer)
+}
+
+/// Count what undoing a run would bring back. It is refused as the undoing would be.
+#[utoipa::path(get, path = "/runs/{id}/trash", params(Id), responses((status = OK, body = Contents)))]
+async fn trash(ViewerOfRun(caller, id): ViewerOfRun) -> Reply<Contents> {
+    Ok(Json(caller.trash_of_run(id).await?))
 }
 
 /// Lift the brake of a held run, which then plans again.

@@ -3,7 +3,7 @@
 use axum::Json;
 use axum::extract::State;
 use offcut_rules::span::Span;
-use offcut_service::sites::Receipt;
+use offcut_service::sites::{Extent, Receipt};
 use offcut_shared::records::sites::Site;
 use serde::Deserialize;
 use utoipa::{IntoParams, ToSchema};
@@ -23,7 +23,7 @@ pub fn routes() -> Routes {
         .routes(routes!(accept_size))
         .routes(routes!(retire))
         .routes(routes!(unretire))
-        .routes(routes!(erase))
+        .routes(routes!(extent, erase))
 }
 
 #[derive(Deserialize, IntoParams)]
@@ -56,8 +56,9 @@ struct SiteRetirement {
     after: Span,
 }
 
-#[derive(Deserialize, ToSchema)]
+#[derive(Deserialize, ToSchema, IntoParams)]
 #[serde(deny_unknown_fields)]
+#[into_params(parameter_in = Query)]
 struct SiteErasure {
     #[schema(example = "acme")]
     site: String,
@@ -106,6 +107,13 @@ async fn retire(AdminOf(caller, env): AdminOf, Body(body): Body<SiteRetirement>)
     responses((status = OK, body = Site)))]
 async fn unretire(AdminOf(caller, env): AdminOf, Query(lookup): Query<Lookup>) -> Reply<Site> {
     Ok(Json(caller.unretire_site(&env, &lookup.site).await?))
+}
+
+/// Count what erasing a site would take. It is refused as the erasure would be.
+#[utoipa::path(get, path = "/environments/{name}/site/erase", params(Name, SiteErasure),
+    responses((status = OK, body = Extent)))]
+async fn extent(AdminOf(caller, env): AdminOf, Query(query): Query<SiteErasure>) -> Reply<Extent> {
+    Ok(Json(caller.extent_of_site(&env, &query.site, query.prefix.as_deref()).await?))
 }
 
 /// Delete a site's backups for good, with their trash and old versions. While `complete` is false, call it again.

@@ -2,6 +2,7 @@
 
 use axum::Json;
 use offcut_service::sources::{SourceFile, Summary};
+use offcut_shared::Code;
 use serde::Deserialize;
 use utoipa::ToSchema;
 use utoipa_axum::routes;
@@ -21,6 +22,8 @@ struct NewSource {
     /// The text of a source file.
     #[schema(example = "[listing]\nprefix = \"dumps\"\npolicy = \"pro\"\n")]
     toml: String,
+    /// Why the client could not read its file. The call then fails, as it does for any other unusable source.
+    unreadable: Option<String>,
 }
 
 /// Show the source, and what its last sync found.
@@ -33,7 +36,11 @@ async fn get(InstanceAdminOn(caller, env): InstanceAdminOn) -> Reply<Summary> {
 #[utoipa::path(put, path = "/environments/{name}/source", params(Name), request_body = NewSource,
     responses((status = OK, body = Summary)))]
 async fn set(InstanceAdminOn(caller, env): InstanceAdminOn, Body(body): Body<NewSource>) -> Reply<Summary> {
-    Ok(Json(caller.set_source(&env, SourceFile::read(body.toml.as_bytes())).await?))
+    let file = match body.unreadable {
+        Some(cause) => Err(Code::InvalidSource.error(cause)),
+        None => SourceFile::read(body.toml.as_bytes()),
+    };
+    Ok(Json(caller.set_source(&env, file).await?))
 }
 
 /// Forget the source. No row and no file is deleted, but nothing protects them any more.

@@ -3,7 +3,7 @@
 use axum::Json;
 use axum::extract::State;
 use chrono::{DateTime, Utc};
-use offcut_service::trash::{Emptied, Entry, Restoration};
+use offcut_service::trash::{Contents, Emptied, Entry, Restoration};
 use serde::Deserialize;
 use utoipa::ToSchema;
 use utoipa_axum::routes;
@@ -16,7 +16,11 @@ use crate::problem::Reply;
 use crate::state::Api;
 
 pub fn routes() -> Routes {
-    Routes::new().routes(routes!(list)).routes(routes!(restore)).routes(routes!(empty))
+    Routes::new()
+        .routes(routes!(list))
+        .routes(routes!(contents))
+        .routes(routes!(restore))
+        .routes(routes!(empty))
 }
 
 #[derive(Deserialize, ToSchema)]
@@ -38,6 +42,12 @@ struct TrashEmptying {
 #[utoipa::path(get, path = "/environments/{name}/trash", params(Name, Paging), responses((status = OK, body = Page<Entry>)))]
 async fn list(ViewerOf(caller, env): ViewerOf, Query(paging): Query<Paging>) -> Reply<Page<Entry>> {
     Ok(page(caller.trash(&env, &paging.cursor()).await?))
+}
+
+/// Count what is in the trash.
+#[utoipa::path(get, path = "/environments/{name}/trash/contents", params(Name), responses((status = OK, body = Contents)))]
+async fn contents(ViewerOf(caller, env): ViewerOf) -> Reply<Contents> {
+    Ok(Json(caller.trash_contents(&env).await?))
 }
 
 /// Bring back and hold what was at a location or inside it. While `complete` is false, call it again.

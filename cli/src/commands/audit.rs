@@ -36,7 +36,7 @@ pub async fn run(command: Command, context: &Context) -> Result<Exit> {
     let Command::List { env, event, run, since, limit } = command;
     let event = event.as_deref().map(audit::event).transpose()?;
     let filter = Filter { environment: env, environment_id: None, event, run, since };
-    let operations = context.operations().await?;
+    let operations = context.client().await?;
     let row = |AuditEntry { at, event, environment, principal, detail, .. }| {
         [render::time(at), event, render::optional(environment), principal, detail.to_string()]
     };

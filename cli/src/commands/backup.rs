@@ -92,7 +92,7 @@ pub enum Command {
 }
 
 pub async fn run(command: Command, context: &Context) -> Result<Exit> {
-    let operations = context.operations().await?;
+    let operations = context.client().await?;
     match command {
         Command::Add { env, site, location, taken_at, status, bytes, kind, parent, policy } => {
             let new = NewBackup {

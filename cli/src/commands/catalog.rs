@@ -25,7 +25,7 @@ pub enum Command {
 }
 
 pub async fn run(command: Command, context: &Context) -> Result<Exit> {
-    let operations = context.operations().await?;
+    let operations = context.client().await?;
     let Command::Adopt { keep_modes, yes } = command else {
         let status = operations.catalog_status().await?;
         return context.show(&status, || {

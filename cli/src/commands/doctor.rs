@@ -11,7 +11,10 @@ use crate::render::{self, count};
 pub struct Args {}
 
 pub async fn run(_: Args, context: &Context) -> Result<Exit> {
-    let mut findings = render::spinning("Checking", doctor::examine(&context.servers())).await;
+    let mut findings = match context.remote()? {
+        Some(server) => render::spinning("Checking", server.examine()).await?,
+        None => render::spinning("Checking", doctor::examine(&context.servers())).await,
+    };
     for finding in &mut findings {
         finding.message.extend(finding.error.as_ref().map(crate::remedies::remedy));
     }

@@ -17,7 +17,10 @@ pub struct Args {
 }
 
 pub async fn run(Args { env, key, sites }: Args, context: &Context) -> Result<Exit> {
-    let enqueued = context.servers().enqueue(&env, &key, &sites).await?;
+    let enqueued = match context.remote()? {
+        Some(server) => server.enqueue(&env, &key, &sites).await?,
+        None => context.servers().enqueue(&env, &key, &sites).await?,
+    };
     context.show(&enqueued, || {
         format!(
             "Sent the request {}. Its outcome will be on the stream offcut:events, and its run in: offcut runs list {}",

@@ -30,6 +30,11 @@ pub enum Command {
         #[command(flatten)]
         flags: Flags,
     },
+    /// Stop all deleting at once. An admin of just this environment may
+    #[command(after_help = "Example: offcut env pause prod")]
+    Pause {
+        env: String,
+    },
     /// List environments
     #[command(after_help = "Example: offcut env list")]
     List(ListLimit),
@@ -148,10 +153,13 @@ impl Flags {
 }
 
 pub async fn run(command: Command, context: &Context) -> Result<Exit> {
-    let operations = context.operations().await?;
+    let operations = context.client().await?;
     let next = match &command {
         Command::Create { env, .. } => {
             format!("\nNext: offcut backup import {env} FILE, then offcut plan {env}")
+        }
+        Command::Pause { env } => {
+            format!("\nTo resume: offcut env update {env} --mode report, or --mode enforce")
         }
         Command::Delete { env, .. } => format!("\nTo undo: offcut env restore {env}"),
         _ => String::new(),
@@ -159,6 +167,7 @@ pub async fn run(command: Command, context: &Context) -> Result<Exit> {
     let environment = match command {
         Command::Create { env, flags } => operations.create_environment(&env, flags.settings()?).await?,
         Command::Update { env, flags } => operations.update_environment(&env, flags.settings()?).await?,
+        Command::Pause { env } => operations.pause_environment(&env).await?,
         Command::Show { env } => operations.environment(&env).await?,
         Command::Delete { env, yes } => {
             if !yes {

@@ -51,7 +51,7 @@ impl From<Target> for HoldTarget {
 }
 
 pub async fn run(command: Command, context: &Context) -> Result<Exit> {
-    let operations = context.operations().await?;
+    let operations = context.client().await?;
     match command {
         Command::Add { env, target, reason } => {
             let hold = operations.add_hold(&env, &target.into(), &reason).await?;

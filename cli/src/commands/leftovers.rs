@@ -4,8 +4,8 @@ use std::io::IsTerminal;
 use std::time::Duration;
 
 use anyhow::{Result, ensure};
+use offcut_api::client::Client;
 use offcut_rules::span::Span;
-use offcut_service::Operations;
 use offcut_service::leftovers::{Consent, Leftover, Leftovers, MAX_OLDER_THAN_DAYS, Query, Search};
 
 use crate::context::{Context, Exit};
@@ -48,7 +48,7 @@ pub struct Request {
 
 pub async fn run(
     context: &Context,
-    operations: &Operations,
+    operations: &Client,
     env: &str,
     request: Request,
     flags: Flags,

@@ -9,7 +9,10 @@ use crate::context::{Context, Exit};
 pub struct Args {}
 
 pub async fn run(_: Args, context: &Context) -> Result<Exit> {
-    let (before, version) = context.servers().migrate().await?;
+    let (before, version) = match context.remote()? {
+        Some(server) => server.migrate().await?,
+        None => context.servers().migrate().await?,
+    };
     context.show(&json!({ "previous_version": before, "version": version }), || match before {
         0 => "Created the schema. Next: offcut env create ENV --root URL_OR_PATH".into(),
         _ if before == version => format!("The schema is already at version {version}."),

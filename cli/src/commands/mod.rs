@@ -1,5 +1,6 @@
 //! One file for each command. A command parses its arguments, calls the service and renders the result.
 
+mod apply;
 mod audit;
 mod backup;
 mod catalog;
@@ -9,6 +10,7 @@ mod dev;
 mod doctor;
 mod enqueue;
 mod env;
+mod export;
 mod hold;
 mod leftovers;
 mod migrate;
@@ -80,11 +82,18 @@ commands! {
     #[command(subcommand)] Audit(audit::Command),
     #[command(subcommand)] Token(token::Command),
     #[command(subcommand)] Webhook(webhook::Command),
+    Export(export::Args),
+    Apply(apply::Args),
     Report(report::Args),
     Doctor(doctor::Args),
 }
 
 impl Command {
+    /// Whether the command works on this machine, whatever server is named.
+    pub fn is_only_local(&self) -> bool {
+        self.is_service() || matches!(self, Self::Prune(_) | Self::Demo(_))
+    }
+
     /// Whether the command runs until it is stopped, and so logs what it does.
     pub fn is_service(&self) -> bool {
         matches!(self, Self::Dev(_) | Self::Scheduler(_) | Self::Worker(_) | Self::Serve(_))

@@ -1,5 +1,5 @@
 use anyhow::Result;
-use offcut_service::Operations;
+use offcut_api::client::Client;
 use offcut_service::ownership::{OwnedRoot, OwnerChange};
 use offcut_shared::protocol::text::printable;
 
@@ -22,7 +22,7 @@ pub struct Args {
 pub async fn run(
     Args { env, mut take_over, yes }: Args,
     context: &Context,
-    operations: &Operations,
+    operations: &Client,
 ) -> Result<Exit> {
     if !yes {
         let OwnedRoot { root, installation, change, taken_over_because, warnings, .. } =

@@ -2,8 +2,8 @@ use std::cmp::Reverse;
 
 use anyhow::Result;
 use chrono::{DateTime, Utc};
-use offcut_service::Operations;
-use offcut_service::plans::{Item, Kind, Plan, PlanBatch, PlanOutcome, PlanRequest, Totals};
+use offcut_api::client::{Client, PlanPart};
+use offcut_service::plans::{Item, Kind, Plan, PlanOutcome, PlanRequest, Totals};
 use serde_json::json;
 
 use crate::context::{Context, Exit};
@@ -36,7 +36,7 @@ pub struct Args {
 }
 
 pub async fn run(Args { env, sites, as_of, all }: Args, context: &Context) -> Result<Exit> {
-    let (operations, request) = (context.operations().await?, PlanRequest { sites, as_of });
+    let (operations, request) = (context.client().await?, PlanRequest { sites, as_of });
     let plan = if context.is_json() {
         print_json(&operations, &env, &request).await?
     } else {
@@ -56,16 +56,16 @@ pub async fn run(Args { env, sites, as_of, all }: Args, context: &Context) -> Re
 }
 
 /// Wraps the receiver of a plan's batches in a progress bar.
-fn with_progress(mut take: impl FnMut(PlanBatch)) -> impl FnMut(PlanBatch) {
+fn with_progress(mut take: impl FnMut(PlanPart)) -> impl FnMut(PlanPart) {
     let bar = render::bar(0);
     move |batch| {
-        bar.set_length(batch.batches as u64);
+        bar.set_length(batch.parts as u64);
         bar.suspend(|| take(batch));
         bar.inc(1);
     }
 }
 
-async fn print_json(operations: &Operations, env: &str, request: &PlanRequest) -> Result<Plan> {
+async fn print_json(operations: &Client, env: &str, request: &PlanRequest) -> Result<Plan> {
     let mut elements = render::Elements::after("{\"items\": [");
     let PlanOutcome { plan, not_freed_because, .. } =
         operations.plan(env, request, with_progress(|batch| elements.print(&batch.items))).await?;
@@ -105,7 +105,7 @@ pub enum Detail {
 
 impl Summary {
     pub async fn of(
-        operations: &Operations,
+        operations: impl Into<Client>,
         env: &str,
         request: &PlanRequest,
         detail: Detail,
@@ -113,7 +113,7 @@ impl Summary {
         let (mut going, mut has_hidden) = (Vec::new(), false);
         let (mut sites, mut site_count, mut first, mut calendars) =
             (Vec::new(), 0, Vec::new(), String::new());
-        let take = with_progress(|PlanBatch { items, timezones, .. }| {
+        let take = with_progress(|PlanPart { items, shown, timezones, .. }| {
             for site in items.chunk_by(|a, b| a.site == b.site) {
                 let at = sites.iter().position(|(name, _)| *name == site[0].site).unwrap_or_else(|| {
                     site_count += 1;
@@ -128,7 +128,7 @@ impl Summary {
             }
             has_hidden |= items.iter().any(|item| matches!(item.kind, Kind::Versions | Kind::Uploads));
             if detail == Detail::Going {
-                going.extend(items.iter().filter_map(Item::approval));
+                going.extend(shown);
             }
             if detail == Detail::All && !items.is_empty() {
                 render::print(&format!("{}\n", table(&items)));
@@ -136,7 +136,7 @@ impl Summary {
                 first.extend(items.into_iter().take(MANY_ITEMS - first.len()));
             }
         });
-        let mut outcome = operations.plan(env, request, take).await?;
+        let mut outcome = operations.into().plan(env, request, take).await?;
         let shows_items = !first.is_empty() && (!request.sites.is_empty() || first.len() <= FEW_ITEMS);
         outcome.plan.items = first;
         Ok(Self { outcome, sites, site_count, shows_items, has_hidden, calendars, going })

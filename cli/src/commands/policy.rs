@@ -87,7 +87,7 @@ impl RulesAndMoves {
 }
 
 pub async fn run(command: Command, context: &Context) -> Result<Exit> {
-    let operations = context.operations().await?;
+    let operations = context.client().await?;
     let row = |policy: NamedPolicy| [policy.name, policy.rules.to_string()];
     let policy = match command {
         Command::Set { name, rules, yes } => {

@@ -1,7 +1,7 @@
 use std::time::{Duration, Instant};
 
 use anyhow::Result;
-use offcut_service::Operations;
+use offcut_api::client::Client;
 use offcut_service::plans::PlanRequest;
 use offcut_service::runs::Request;
 use offcut_shared::Code;
@@ -26,7 +26,7 @@ pub struct Args {
     /// The same key gives the same run
     #[arg(long, value_name = "IDEMPOTENCY_KEY")]
     key: Option<String>,
-    /// Do the jobs in this process, with no Redis or worker
+    /// Do the jobs in this process, or in the server that --url names, with no Redis or worker
     #[arg(long, conflicts_with = "detach")]
     inline: bool,
     /// Return as soon as the run is queued
@@ -41,7 +41,7 @@ pub struct Args {
 }
 
 pub async fn run(args: Args, context: &Context) -> Result<Exit> {
-    let operations = context.operations().await?;
+    let operations = context.client().await?;
     let environment = operations.environment(&args.env).await?;
     if args.inline {
         operations.require_right_to_delete(&args.env).await?;
@@ -86,8 +86,8 @@ pub fn exit(run: &Run) -> Exit {
 }
 
 /// Waits for a run to end, with a progress bar. With `inline`, this process does its jobs.
-pub async fn follow(context: &Context, operations: &Operations, run: Run, inline: bool) -> Result<Run> {
-    let (stop, id) = (context.stop()?, run.id);
+pub async fn follow(context: &Context, operations: impl Into<Client>, run: Run, inline: bool) -> Result<Run> {
+    let (operations, stop, id): (Client, _, _) = (operations.into(), context.stop()?, run.id);
     let (bar, began, mut said) = (render::bar(0), Instant::now(), None);
     let progress = |run: &Run| {
         bar.set_length(run.plan.as_ref().and_then(|totals| totals["delete"].as_u64()).unwrap_or_default());

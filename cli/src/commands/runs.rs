@@ -1,5 +1,5 @@
 use anyhow::Result;
-use offcut_service::Operations;
+use offcut_api::client::Client;
 use offcut_service::plans::Totals;
 use offcut_shared::monitoring::scans::Scan;
 use offcut_shared::queue::runs::{Run, RunState};
@@ -59,7 +59,7 @@ pub struct Again {
 }
 
 pub async fn run(command: Command, context: &Context) -> Result<Exit> {
-    let operations = &context.operations().await?;
+    let operations = &context.client().await?;
     let (run, again) = match command {
         Command::Show { id } => return show(context, operations, &operations.run(id).await?).await,
         Command::Cancel { id } => {
@@ -106,8 +106,8 @@ fn row(run: Run) -> [String; 8] {
     [id, run.environment.clone(), trigger, as_of, run_state(&run), records, files, size(run.bytes_deleted)]
 }
 
-pub async fn show(context: &Context, operations: &Operations, run: &Run) -> Result<Exit> {
-    let scan = operations.scan_of_run(run.id).await?;
+pub async fn show(context: &Context, operations: impl Into<Client>, run: &Run) -> Result<Exit> {
+    let scan = operations.into().scan_of_run(run.id).await?;
     let mut value = json!(run);
     value["scan"] = json!(scan);
     context.show(&value, || describe(run, scan.as_ref()))

@@ -69,7 +69,7 @@ pub enum Command {
 }
 
 pub async fn run(command: Command, context: &Context) -> Result<Exit> {
-    let operations = context.operations().await?;
+    let operations = context.client().await?;
     let site = match command {
         Command::Set { env, site, policy, yes } => {
             context.confirming(yes, async |yes| operations.set_site(&env, &site, &policy, yes).await).await?

@@ -35,7 +35,7 @@ pub async fn run(command: Command, context: &Context) -> Result<Exit> {
             let refused = || format!("{} is refused, and nothing was changed", path.display());
             let input = File::open(&path).map_err(|error| Code::InvalidInput.error(error.to_string()));
             let file = input.and_then(SourceFile::read);
-            let operations = match (context.operations().await, &file) {
+            let operations = match (context.client().await, &file) {
                 (Err(_), Err(error)) => return Err(error.clone()).with_context(refused),
                 (operations, _) => operations?,
             };
@@ -46,13 +46,13 @@ pub async fn run(command: Command, context: &Context) -> Result<Exit> {
             })
         }
         Command::Show { env } => {
-            let summary = context.operations().await?.source(&env).await?;
+            let summary = context.client().await?.source(&env).await?;
             let definition = Definition::stored(&summary.source.definition)?.to_toml();
             let definition = Vec::from_iter(definition.lines().map(printable)).join("\n");
             context.show(&summary, || format!("{definition}\n\n{}", found(&summary)))
         }
         Command::Remove { env } => {
-            let summary = context.operations().await?.remove_source(&env).await?;
+            let summary = context.client().await?.remove_source(&env).await?;
             context.show(&summary, || format!("Removed the source of {env}. No row and no file was deleted."))
         }
     }

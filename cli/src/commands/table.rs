@@ -102,7 +102,7 @@ pub async fn run(command: Command, context: &Context) -> Result<Exit> {
         Claim { env, .. } | Register { env, .. } | Import { env, .. } | List { env, .. } => env,
         Renew { table, .. } | Drop { table, .. } | Publish(table) | Undrop(table) | Show(table) => &table.env,
     };
-    let (operations, env) = (context.operations().await?, &env.clone());
+    let (operations, env) = (context.client().await?, &env.clone());
     let table = match command {
         Claim { name, ttl, .. } => {
             let table = operations.claim_table(env, &name, Some(ttl)).await?;

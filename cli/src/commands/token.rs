@@ -40,7 +40,7 @@ fn row(token: Token) -> [String; 6] {
 }
 
 pub async fn run(command: Command, context: &Context) -> Result<Exit> {
-    let operations = context.operations().await?;
+    let operations = context.client().await?;
     match command {
         Command::Create { name, role, env } => {
             let issued = operations.create_token(&name, role, env.as_deref()).await?;

@@ -35,7 +35,7 @@ pub enum Command {
 }
 
 pub async fn run(command: Command, context: &Context) -> Result<Exit> {
-    let operations = context.operations().await?;
+    let operations = context.client().await?;
     match command {
         Command::List { env, limit } => {
             let headings = ["LOCATION", "SITE OR TABLE", "FILES", "SIZE", "UNTIL", "RUN"];

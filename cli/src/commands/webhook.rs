@@ -50,7 +50,7 @@ fn format(text: &str) -> Result<WebhookFormat> {
 }
 
 pub async fn run(command: Command, context: &Context) -> Result<Exit> {
-    let operations = context.operations().await?;
+    let operations = context.client().await?;
     match command {
         Command::Add { name, url_env, secret_env, format, events, env } => {
             let settings = WebhookSettings { name, url_env, secret_env, format, events, environment: env };

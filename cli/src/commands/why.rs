@@ -16,7 +16,7 @@ pub struct Args {
 }
 
 pub async fn run(args: Args, context: &Context) -> Result<Exit> {
-    let explanation = context.operations().await?.why(&args.env, &args.location).await?;
+    let explanation = context.client().await?.why(&args.env, &args.location).await?;
     context.show(&explanation, || {
         let lines = Vec::from_iter(
             lines(&args.env, &explanation).iter().map(|line| format!("  {}", printable(line))),

@@ -19,7 +19,7 @@ use offcut_shared::safety::place::Place;
 use offcut_shared::safety::protections;
 use offcut_shared::safety::trash::{self, Selection};
 use offcut_shared::{Code, Error, Result};
-use serde::Serialize;
+use serde::{Deserialize, Serialize};
 use serde_json::{Map, json};
 use tokio_util::sync::CancellationToken;
 
@@ -35,7 +35,7 @@ use crate::{jobs, sources};
 pub use receipt::Receipt;
 
 /// What an erasure would take, for a person to confirm.
-#[derive(Debug, Default, Serialize, utoipa::ToSchema)]
+#[derive(Debug, Default, Serialize, Deserialize, utoipa::ToSchema)]
 pub struct Extent {
     pub backups: usize,
     pub in_trash: usize,

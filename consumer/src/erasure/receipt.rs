@@ -5,14 +5,14 @@ use std::collections::BTreeMap;
 use chrono::{DateTime, Utc};
 use offcut_shared::Result;
 use offcut_shared::safety::trash;
-use serde::Serialize;
+use serde::{Deserialize, Serialize};
 
 use super::Erasure;
 use crate::manual::Remaining;
 use crate::scope::storage_error;
 use crate::sources;
 
-#[derive(Debug, Serialize, utoipa::ToSchema)]
+#[derive(Debug, Serialize, Deserialize, utoipa::ToSchema)]
 pub struct Receipt {
     pub site: String,
     pub prefix: Option<String>,

@@ -8,7 +8,7 @@ use offcut_shared::catalog::{identity, schema};
 use offcut_shared::protocol::event::Event;
 use offcut_shared::safety::owner_tokens::{self, TokenLock};
 use offcut_shared::{Class, Code, Result};
-use serde::Serialize;
+use serde::{Deserialize, Serialize};
 use serde_json::json;
 
 use super::action::{ClearedOwnerFile, WriteOwnerFile};
@@ -19,7 +19,7 @@ use crate::scope::Scope;
 /// How often a write is tried again because another got there first.
 const TRIES: usize = 6;
 
-#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, utoipa::ToSchema)]
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize, utoipa::ToSchema)]
 #[serde(rename_all = "snake_case")]
 pub enum OwnerChange {
     /// The root had no owner file.
@@ -30,7 +30,7 @@ pub enum OwnerChange {
     Unchanged,
 }
 
-#[derive(Debug, Serialize, utoipa::ToSchema)]
+#[derive(Debug, Serialize, Deserialize, utoipa::ToSchema)]
 pub struct OwnedRoot {
     pub environment: String,
     pub root: String,

@@ -17,7 +17,7 @@ use offcut_shared::safety::deletions::Proposal;
 use offcut_shared::safety::protections;
 use offcut_shared::{Code, Error, Result};
 use offcut_storage::Survey;
-use serde::Serialize;
+use serde::{Deserialize, Serialize};
 
 use crate::cleanups::leftovers::Unowned;
 use crate::executor::{BATCH, Cleanup, Depth, check};
@@ -64,7 +64,7 @@ pub struct Query {
     pub trust_source: bool,
 }
 
-#[derive(Debug, Serialize, utoipa::ToSchema)]
+#[derive(Debug, Serialize, Deserialize, utoipa::ToSchema)]
 pub struct Leftovers {
     pub environment: String,
     pub older_than_days: u32,
@@ -81,7 +81,7 @@ pub struct Leftovers {
     pub locations: Vec<Leftover>,
 }
 
-#[derive(Debug, Default, Clone, Serialize, utoipa::ToSchema)]
+#[derive(Debug, Default, Clone, Serialize, Deserialize, utoipa::ToSchema)]
 pub struct Leftover {
     /// Relative to the root.
     pub location: String,

@@ -6,13 +6,14 @@ use chrono::{DateTime, Utc};
 use offcut_rules::brake;
 use offcut_rules::classes::{Move, Tier};
 use offcut_shared::protocol::Audience;
+use offcut_shared::protocol::constant::{self, Constant};
 use offcut_shared::safety::deletions::Proposal;
 use serde::{Deserialize, Serialize};
 use utoipa::ToSchema;
 
 use super::{Objection, Reason};
 
-#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, ToSchema)]
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize, ToSchema)]
 #[serde(rename_all = "snake_case")]
 pub enum Kind {
     Backup,
@@ -27,7 +28,7 @@ pub enum Kind {
     Uploads,
 }
 
-#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, ToSchema)]
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize, ToSchema)]
 #[serde(rename_all = "snake_case")]
 #[schema(as = Action)]
 pub enum Decision {
@@ -35,7 +36,7 @@ pub enum Decision {
     Delete,
 }
 
-#[derive(Debug, Clone, Serialize, ToSchema)]
+#[derive(Debug, Clone, Serialize, Deserialize, ToSchema)]
 pub struct Item {
     pub kind: Kind,
     pub site: Option<String>,
@@ -56,7 +57,9 @@ pub struct Item {
     pub moving: Option<Box<Move>>,
     pub reason: String,
     /// A short, stable name for what decided.
-    pub rule: &'static str,
+    #[serde(deserialize_with = "constant::read")]
+    #[schema(value_type = String)]
+    pub rule: Constant,
     /// As recorded, or else as measured. Null if neither.
     pub bytes: Option<i64>,
     pub taken_at: Option<DateTime<Utc>>,
@@ -66,7 +69,7 @@ pub struct Item {
     #[serde(skip)]
     pub record: Option<i64>,
     /// The value that `action`, `rule` and `reason` are made from.
-    #[serde(skip)]
+    #[serde(skip, default = "undecided")]
     pub(crate) why: Reason,
     /// What the cleanup proposed. It is nominated only if the item still goes after the guards.
     #[serde(skip)]
@@ -76,7 +79,12 @@ pub struct Item {
     pub(crate) is_started: bool,
     /// What the brake calls the item, if the brake counts it.
     #[serde(skip)]
-    pub(crate) counted_as: Option<&'static str>,
+    pub(crate) counted_as: Option<Constant>,
+}
+
+/// An item that a client has read is only shown, and is never decided again.
+fn undecided() -> Reason {
+    Reason::TooNew
 }
 
 impl Item {

@@ -7,7 +7,7 @@ mod reason;
 use chrono::{DateTime, Utc};
 use offcut_shared::protocol::job::Subject;
 use offcut_shared::queue::progress::Findings;
-use serde::Serialize;
+use serde::{Deserialize, Serialize};
 
 pub use item::{Decision, Item, Kind, Share, Totals};
 pub use objection::Objection;
@@ -30,7 +30,7 @@ impl FromIterator<Item> for Section {
     }
 }
 
-#[derive(Debug, Default, Serialize, utoipa::ToSchema)]
+#[derive(Debug, Default, Serialize, Deserialize, utoipa::ToSchema)]
 pub struct Plan {
     pub as_of: DateTime<Utc>,
     pub totals: Totals,

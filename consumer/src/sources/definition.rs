@@ -4,18 +4,15 @@ use std::collections::BTreeMap;
 use std::io::Read;
 
 use chrono_tz::Tz;
-use encoding_rs_io::DecodeReaderBytesBuilder;
 use offcut_rules::folder::{Filter, Options};
 use offcut_rules::names::{PatternError, TimeFrom};
 use offcut_rules::span::Span;
 use offcut_shared::{Code, Error, Result};
 use serde::{Deserialize, Deserializer, Serialize, de};
 use serde_json::Value;
-use toml::de::DeValue;
 
 use super::template::Template;
-
-const MAX_FILE_BYTES: u64 = 1 << 20;
+use crate::toml_file::{Purpose, TomlFile, URL_IN_FILE};
 
 #[derive(Debug, Clone, Serialize, Deserialize)]
 #[serde(deny_unknown_fields)]
@@ -188,55 +185,41 @@ impl Status {
 
 /// A source file that has been parsed and checked by itself.
 pub struct SourceFile {
-    text: String,
+    toml: TomlFile,
+    /// The keys that lead to the definition, if the file holds other things too.
+    under: Vec<String>,
     pub(super) definition: Definition,
 }
 
 impl SourceFile {
     pub fn read(input: impl Read) -> Result<Self> {
-        let mut text = String::new();
-        let decoded = DecodeReaderBytesBuilder::new().utf8_passthru(true).strip_bom(true).build(input);
-        let length = decoded.take(MAX_FILE_BYTES + 1).read_to_string(&mut text);
-        let length = length
-            .map_err(|error| Code::InvalidSource.error(format!("it cannot be read as text: {error}")))?;
-        if length as u64 > MAX_FILE_BYTES {
-            return Err(Code::InvalidSource.error("it is over 1 MiB, so it is not a source file"));
-        }
-        // The library's own display quotes the line, and a type error the value. Either may be a URL.
-        let definition = toml::from_str(&text).map_err(|error| {
-            let cause = match error.message().trim() {
-                cause if cause.contains("://") && cause.contains('@') => URL_IN_FILE,
-                cause => cause,
-            };
-            Code::InvalidSource
-                .error(cause.to_owned())
-                .at_line(error.span().map(|span| line_of(&text, span.start)))
-        })?;
-        let file = Self { text, definition };
+        let purpose = Purpose { noun: "a source file", max_mebibytes: 1, code: Code::InvalidSource };
+        let toml = TomlFile::read(input, purpose)?;
+        Self::within(&toml, &[], toml.parse()?)
+    }
+
+    /// Checks a definition that was parsed from the table of `toml` that the keys `under` lead to.
+    pub fn within(toml: &TomlFile, under: &[&str], definition: Definition) -> Result<Self> {
+        let file =
+            Self { toml: toml.clone(), under: under.iter().map(|key| key.to_string()).collect(), definition };
         file.definition.check().map_err(|fault| file.locate(fault))?;
         Ok(file)
     }
 
+    pub fn text(&self) -> &str {
+        self.toml.text()
+    }
+
+    pub fn definition(&self) -> &Definition {
+        &self.definition
+    }
+
     /// Adds the line of a fault's key, or else of the part that lacks it.
     pub(super) fn locate(&self, fault: Fault) -> Error {
-        let (Some(key), Ok(table)) = (fault.key, toml::de::DeTable::parse(&self.text)) else {
-            return fault.error;
-        };
-        let (mut value, mut offset) = (&DeValue::Table(table.into_inner()), 0);
-        for part in key.split('.') {
-            let inner = part.parse::<usize>().map_or_else(|_| value.get(part), |index| value.get(index));
-            let Some(inner) = inner else { break };
-            (value, offset) = (inner.get_ref(), inner.span().start);
-        }
-        fault.error.at_line(Some(line_of(&self.text, offset)))
+        let Some(key) = fault.key else { return fault.error };
+        let path = Vec::from_iter(self.under.iter().map(String::as_str).chain(key.split('.')));
+        fault.error.at_line(self.toml.line_of(&path))
     }
-}
-
-const URL_IN_FILE: &str = "the database's URL does not belong in this file: put it in a variable, and write \
-                           the variable's name under [database] as url_env = \"NAME\"";
-
-fn line_of(text: &str, offset: usize) -> u64 {
-    text.bytes().take(offset).filter(|&byte| byte == b'\n').count() as u64 + 1
 }
 
 impl Definition {

@@ -32,7 +32,7 @@ use crate::scope::{Scope, storage_error};
 pub use definition::{Definition, SourceFile};
 pub(crate) use lookup::look_up;
 pub use references::{Reference, ReferenceSource};
-pub use setup::{PolicyRules, Sample, Summary, examine, remove, set, show};
+pub use setup::{PolicyRules, Sample, Summary, examine, remove, review, set, set_in, show};
 
 /// Starts every run, manual deletion and preview: sees that the store answers, and brings up to date whatever
 /// protects a location without telling the catalog. Gives warnings about the sources.

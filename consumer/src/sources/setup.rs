@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 
 use chrono::{DateTime, Utc};
-use offcut_shared::catalog::Catalog;
+use offcut_shared::catalog::{Catalog, Transaction};
 use offcut_shared::monitoring::class_totals::{self, Flow};
 use offcut_shared::protocol::environment::Environment;
 use offcut_shared::records::mirror::Mirror;
@@ -11,7 +11,7 @@ use offcut_shared::records::source_parts::{self, BACKUPS, Part};
 use offcut_shared::records::sources::{self, Counts, Source};
 use offcut_shared::records::{policies, sites};
 use offcut_shared::{Code, Error, Result};
-use serde::Serialize;
+use serde::{Deserialize, Serialize};
 use serde_json::json;
 
 use super::database::{Database, Failure};
@@ -21,7 +21,7 @@ use super::sync::{self, Samples};
 use super::{lookup, row_copies, turns};
 use crate::scope::{Scope, storage_error};
 
-#[derive(Debug, Default, Serialize, utoipa::ToSchema)]
+#[derive(Debug, Default, Serialize, Deserialize, utoipa::ToSchema)]
 #[schema(as = SourceSummary)]
 pub struct Summary {
     #[serde(flatten)]
@@ -41,7 +41,7 @@ pub struct Summary {
     pub warnings: Vec<String>,
 }
 
-#[derive(Debug, Serialize, utoipa::ToSchema)]
+#[derive(Debug, Serialize, Deserialize, utoipa::ToSchema)]
 #[schema(as = SourcePolicy)]
 pub struct PolicyRules {
     pub name: String,
@@ -51,7 +51,7 @@ pub struct PolicyRules {
     pub sites: i64,
 }
 
-#[derive(Debug, Serialize, utoipa::ToSchema)]
+#[derive(Debug, Serialize, Deserialize, utoipa::ToSchema)]
 pub struct Sample {
     /// The number of its part. It is 0 for a backup.
     pub part: i32,
@@ -118,14 +118,47 @@ pub async fn set(
     })
 }
 
-async fn replace(
+/// Reads all of a new source in the caller's transaction, and gives that back with the warnings about the account.
+/// `new_policies` are those that only the transaction has yet.
+pub async fn set_in(
+    tx: Transaction,
     catalog: &Catalog,
     principal: &str,
     environment: &Environment,
     file: &SourceFile,
-) -> Result<Summary> {
+    new_policies: &[String],
+) -> Result<(Transaction, Vec<String>)> {
+    let (definition, rights) = (&file.definition, check(catalog, environment, file, new_policies).await?);
+    let syncing = async {
+        let (mirror, returned) =
+            Mirror::replace_in(tx, catalog.lease(), principal, environment.id, json!(definition)).await?;
+        sync::sync(mirror, definition).await.map_err(|fault| file.locate(fault))?;
+        returned.await.map_err(|_| Code::Internal.error("the sync kept its transaction"))
+    };
+    Ok((turns::limited(Box::pin(syncing)).await?, rights.warnings))
+}
+
+/// Looks in storage for the locations of a source that [`set_in`] has set, once that is committed, and gives what a
+/// person should hear about.
+pub async fn review(catalog: &Catalog, environment: &Environment) -> Vec<String> {
+    let looked = look_in_storage(catalog, environment, &mut []).await;
+    let warnings =
+        show(catalog, environment).await.map_or_else(|error| vec![error.message], |summary| summary.warnings);
+    looked.err().map(|error| error.message).into_iter().chain(warnings).collect()
+}
+
+/// Refuses a source that cannot work in this environment, before all of it is read.
+async fn check(
+    catalog: &Catalog,
+    environment: &Environment,
+    file: &SourceFile,
+    new_policies: &[String],
+) -> Result<Rights> {
     let definition = &file.definition;
     for (key, name) in definition.policies() {
+        if new_policies.contains(&policies::canonical(name)) {
+            continue;
+        }
         policies::get(catalog, name).await.map_err(|error| match error.code {
             Code::PolicyNotFound => {
                 Error { code: Code::UnknownPolicy, ..file.locate(Fault::at(key, error.message)) }
@@ -143,8 +176,17 @@ async fn replace(
         let cause = "backups here have been moved to other classes, which reset their modification times: date them by name";
         return Err(file.locate(Fault::at("listing.time_from", cause)));
     }
-    let Rights { mut warnings, may_insert, cascades } =
-        rights(definition, environment).await.map_err(|fault| file.locate(fault))?;
+    rights(definition, environment).await.map_err(|fault| file.locate(fault))
+}
+
+async fn replace(
+    catalog: &Catalog,
+    principal: &str,
+    environment: &Environment,
+    file: &SourceFile,
+) -> Result<Summary> {
+    let definition = &file.definition;
+    let Rights { mut warnings, may_insert, cascades } = check(catalog, environment, file, &[]).await?;
     let syncing = async {
         let mirror = Mirror::replace(catalog, principal, environment.id, json!(definition)).await?;
         sync::sync(mirror, definition).await.map_err(|fault| file.locate(fault))

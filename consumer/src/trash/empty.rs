@@ -8,7 +8,7 @@ use offcut_shared::protocol::job::{Call, Subject};
 use offcut_shared::queue::manual_deletions;
 use offcut_shared::safety::trash::{self, Selection};
 use offcut_shared::{Error, Result};
-use serde::Serialize;
+use serde::{Deserialize, Serialize};
 use serde_json::Map;
 use tokio_util::sync::CancellationToken;
 
@@ -20,7 +20,7 @@ use crate::plan::Reason;
 use crate::scope::Scope;
 use crate::{jobs, sources};
 
-#[derive(Debug, Serialize, utoipa::ToSchema)]
+#[derive(Debug, Serialize, Deserialize, utoipa::ToSchema)]
 pub struct Emptied {
     pub environment: String,
     /// How many entries have gone for good.

@@ -19,7 +19,7 @@ use offcut_shared::safety::place::Place;
 use offcut_shared::safety::trash::{self, Entry, Selection};
 use offcut_shared::{Code, Result, audit};
 use offcut_storage::{End, Removal};
-use serde::Serialize;
+use serde::{Deserialize, Serialize};
 use serde_json::json;
 use tokio_util::sync::CancellationToken;
 use uuid::Uuid;
@@ -43,7 +43,7 @@ pub enum Wanted<'a> {
     Location(&'a str),
 }
 
-#[derive(Debug, Default, Serialize, utoipa::ToSchema)]
+#[derive(Debug, Default, Serialize, Deserialize, utoipa::ToSchema)]
 pub struct Restoration {
     pub environment: String,
     /// How many entries are back, each with its files, its record and its source's row.

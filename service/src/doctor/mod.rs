@@ -9,34 +9,39 @@ mod webhooks;
 
 use futures::{StreamExt, stream};
 use offcut_shared::catalog::{Catalog, identity, schema};
+use offcut_shared::protocol::constant::{self, Constant};
 use offcut_shared::queue::delivery::Queue;
 use offcut_shared::queue::heartbeats::{self, Service};
 use offcut_shared::records::{environments, source_parts, sources};
 use offcut_shared::{Class, Error, Result};
-use serde::Serialize;
+use serde::{Deserialize, Serialize};
 
-use crate::operations::{CONCURRENCY, Servers};
+use crate::operations::{CONCURRENCY, Operations, Servers};
 
 /// Environments checked at once. A store that is down takes several seconds to say so.
 const AT_ONCE: usize = 16;
 
-#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize)]
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize, utoipa::ToSchema)]
 #[serde(rename_all = "snake_case")]
+#[schema(as = FindingStatus)]
 pub enum Status {
     Ok,
     Warning,
     Failed,
 }
 
-#[derive(Debug, Serialize)]
+#[derive(Debug, Serialize, Deserialize, utoipa::ToSchema)]
 pub struct Finding {
-    pub check: &'static str,
+    #[serde(deserialize_with = "constant::read")]
+    #[schema(value_type = String)]
+    pub check: Constant,
     pub environment: Option<String>,
     pub status: Status,
     /// What was found and, unless all is well, what to do.
     pub message: String,
     /// The error behind a failure, for which a front end may add its remedy.
-    #[serde(skip)]
+    #[serde(skip_serializing_if = "Option::is_none")]
+    #[schema(value_type = Option<Object>)]
     pub error: Option<Error>,
 }
 
@@ -56,6 +61,13 @@ impl Finding {
 
     fn about(self, environment: &str) -> Self {
         Self { environment: Some(environment.into()), ..self }
+    }
+}
+
+impl Operations {
+    /// Examines the servers that this process was given, with this process's variables and mounts.
+    pub async fn examine(&self) -> Vec<Finding> {
+        examine(&self.servers).await
     }
 }
 
@@ -106,7 +118,7 @@ async fn with_catalog(catalog: &Catalog, findings: &mut Vec<Finding>) -> Result<
         return Ok(());
     }
     let clock = stores::DatabaseClock::read(catalog).await?;
-    let checks = stream::iter(&environments).map(|environment| async move {
+    let checks = environments.iter().map(|environment| async move {
         let mut findings = stores::check(environment, clock).await;
         if !findings.iter().any(|finding| finding.check == "storage" && finding.status == Status::Failed) {
             findings.extend(owners::check(catalog, environment).await);
@@ -114,7 +126,7 @@ async fn with_catalog(catalog: &Catalog, findings: &mut Vec<Finding>) -> Result<
         }
         findings
     });
-    findings.extend(checks.buffered(AT_ONCE).concat().await);
+    findings.extend(stream::iter(Vec::from_iter(checks)).buffered(AT_ONCE).concat().await);
     for environment in &environments {
         findings.extend(trash::check(catalog, environment).await?);
     }

@@ -20,7 +20,7 @@ use offcut_shared::{Code, Result};
 
 use rows::{Column, Kind, Row, Rows};
 
-pub use batches::in_batches;
+pub use batches::{Batches, nothing_imported};
 pub use doubts::Doubts;
 
 #[derive(Clone, Debug, PartialEq, Eq)]

@@ -4,7 +4,7 @@ use chrono::{DateTime, TimeDelta, Utc};
 use offcut_consumer::price::Prices;
 use offcut_shared::protocol::environment::Mode;
 use offcut_shared::queue::runs::RunState;
-use serde::Serialize;
+use serde::{Deserialize, Serialize};
 
 use super::words::{count, dollars, size};
 use super::{EnvironmentReport, Subject, bill};
@@ -12,7 +12,7 @@ use super::{EnvironmentReport, Subject, bill};
 /// The alert for a missed run allows the same.
 const RUN_GRACE: TimeDelta = TimeDelta::hours(6);
 
-#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Serialize, utoipa::ToSchema)]
+#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize, utoipa::ToSchema)]
 #[serde(rename_all = "snake_case")]
 pub enum Urgency {
     /// Cleanup or backups are not working.
@@ -21,7 +21,7 @@ pub enum Urgency {
     Advice,
 }
 
-#[derive(Debug, Serialize, utoipa::ToSchema)]
+#[derive(Debug, Serialize, Deserialize, utoipa::ToSchema)]
 pub struct Attention {
     pub urgency: Urgency,
     pub environment: Option<String>,

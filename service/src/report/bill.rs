@@ -7,13 +7,13 @@ use offcut_consumer::price::Prices;
 use offcut_shared::monitoring::class_totals::{ClassTotal, Flow};
 use offcut_shared::monitoring::history::DeletedByDay;
 use offcut_shared::monitoring::scans::Scan;
-use serde::Serialize;
+use serde::{Deserialize, Serialize};
 use utoipa::ToSchema;
 
 use super::{Deleted, Subject};
 
 /// What the last scans found, and what moves have done. Every figure in dollars is an estimate.
-#[derive(Debug, Default, Serialize, ToSchema)]
+#[derive(Debug, Default, Serialize, Deserialize, ToSchema)]
 pub struct Bill {
     /// A month of all the classes, old versions and unfinished uploads.
     pub monthly_usd: f64,
@@ -32,7 +32,7 @@ pub struct Bill {
     pub move_savings_usd: f64,
 }
 
-#[derive(Debug, Default, Serialize, ToSchema)]
+#[derive(Debug, Default, Serialize, Deserialize, ToSchema)]
 pub struct ClassReport {
     /// As the store names it, or `standard`.
     pub name: String,

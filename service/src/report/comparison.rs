@@ -11,7 +11,7 @@ use offcut_rules::policy::Policy;
 use offcut_shared::Result;
 use offcut_shared::monitoring::history;
 use offcut_shared::records::sites::Selection;
-use serde::Serialize;
+use serde::{Deserialize, Serialize};
 use utoipa::ToSchema;
 
 use super::Subject;
@@ -24,7 +24,7 @@ const STEP_DAYS: i32 = 5;
 const STEPS: i32 = 365 / STEP_DAYS;
 
 /// Every figure but `newly_expired` is an estimate.
-#[derive(Debug, Serialize, ToSchema)]
+#[derive(Debug, Serialize, Deserialize, ToSchema)]
 pub struct Comparison {
     pub environment: String,
     pub as_of: DateTime<Utc>,
@@ -39,7 +39,7 @@ pub struct Comparison {
     pub assumptions: Vec<String>,
 }
 
-#[derive(Debug, Default, Serialize, ToSchema)]
+#[derive(Debug, Default, Serialize, Deserialize, ToSchema)]
 pub struct Forecast {
     /// What a run would leave today.
     pub backups_kept: i64,

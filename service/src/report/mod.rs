@@ -23,7 +23,7 @@ use offcut_shared::protocol::cause::Cause;
 use offcut_shared::protocol::environment::Mode;
 use offcut_shared::protocol::paging::Cursor;
 use offcut_shared::queue::runs::Run;
-use serde::Serialize;
+use serde::{Deserialize, Serialize};
 use utoipa::ToSchema;
 
 use crate::operations::Operations;
@@ -42,7 +42,7 @@ pub use timeline::Day;
 const NAMED: usize = 10;
 
 /// Every figure in dollars is an estimate.
-#[derive(Debug, Serialize, ToSchema)]
+#[derive(Debug, Serialize, Deserialize, ToSchema)]
 pub struct Report {
     pub generated_at: DateTime<Utc>,
     /// Null for the whole instance.
@@ -73,7 +73,7 @@ pub struct Report {
     pub days: Vec<Day>,
 }
 
-#[derive(Debug, Default, Clone, Copy, Serialize, ToSchema)]
+#[derive(Debug, Default, Clone, Copy, Serialize, Deserialize, ToSchema)]
 #[schema(as = DeletedTotals)]
 pub struct Deleted {
     pub files_deleted: i64,
@@ -101,7 +101,7 @@ impl AddAssign for Deleted {
 }
 
 /// What had no record at the last scan.
-#[derive(Debug, Default, Clone, Copy, Serialize, ToSchema)]
+#[derive(Debug, Default, Clone, Copy, Serialize, Deserialize, ToSchema)]
 pub struct Unrecorded {
     /// Files outside table directories.
     pub files: i64,
@@ -110,7 +110,7 @@ pub struct Unrecorded {
     pub orphaned_bytes: i64,
 }
 
-#[derive(Debug, Default, Serialize, ToSchema)]
+#[derive(Debug, Default, Serialize, Deserialize, ToSchema)]
 pub struct EnvironmentReport {
     pub name: String,
     /// Null, like the price, once the environment is forgotten.
@@ -131,7 +131,7 @@ pub struct EnvironmentReport {
     pub unrecorded: Unrecorded,
 }
 
-#[derive(Debug, Serialize, ToSchema)]
+#[derive(Debug, Serialize, Deserialize, ToSchema)]
 pub struct CauseReport {
     #[schema(value_type = String)]
     pub cause: Cause,
@@ -139,7 +139,7 @@ pub struct CauseReport {
     pub deleted: Deleted,
 }
 
-#[derive(Debug, Default, Serialize, ToSchema)]
+#[derive(Debug, Default, Serialize, Deserialize, ToSchema)]
 pub struct Kept {
     /// The `rule` of a plan's items.
     pub rule: String,
@@ -147,7 +147,7 @@ pub struct Kept {
     pub bytes: i64,
 }
 
-#[derive(Debug, Serialize, ToSchema)]
+#[derive(Debug, Serialize, Deserialize, ToSchema)]
 pub struct SiteReport {
     pub environment: String,
     pub site: String,

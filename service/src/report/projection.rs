@@ -3,19 +3,19 @@
 use chrono::{DateTime, Months, NaiveDate, TimeDelta, Utc};
 use offcut_shared::Result;
 use offcut_shared::catalog::Catalog;
-use serde::Serialize;
+use serde::{Deserialize, Serialize};
 
 use super::fleet::Fleet;
 use super::model::Model;
 
-#[derive(Debug, Default, Serialize, utoipa::ToSchema)]
+#[derive(Debug, Default, Serialize, Deserialize, utoipa::ToSchema)]
 pub struct Projection {
     /// Today, tomorrow, and the same day of each of the next twelve months. Empty if no size is known.
     pub points: Vec<Point>,
     pub assumptions: Vec<String>,
 }
 
-#[derive(Debug, Serialize, utoipa::ToSchema)]
+#[derive(Debug, Serialize, Deserialize, utoipa::ToSchema)]
 #[schema(as = ProjectedPoint)]
 pub struct Point {
     pub day: NaiveDate,

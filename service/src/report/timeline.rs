@@ -8,11 +8,11 @@ use std::collections::{BTreeMap, HashMap};
 use chrono::{DateTime, NaiveDate, Utc};
 use offcut_shared::monitoring::history::{DeletedByDay, ScannedByDay};
 use offcut_shared::protocol::cause::Cause;
-use serde::Serialize;
+use serde::{Deserialize, Serialize};
 
 use super::{Deleted, Subject};
 
-#[derive(Debug, Serialize, utoipa::ToSchema)]
+#[derive(Debug, Serialize, Deserialize, utoipa::ToSchema)]
 pub struct Day {
     pub day: NaiveDate,
     /// At the end of the day. Null before the first scan.

@@ -1,7 +1,7 @@
 //! Tokens for the REST API, each with a role on the instance or on one environment.
 
 use chrono::{DateTime, Utc};
-use serde::Serialize;
+use serde::{Deserialize, Serialize};
 use serde_json::json;
 use sha2::{Digest, Sha256};
 
@@ -22,7 +22,7 @@ named_enum! {
     Role { Viewer, Writer, Admin }
 }
 
-#[derive(Debug, Clone, Serialize, sqlx::FromRow)]
+#[derive(Debug, Clone, Serialize, Deserialize, sqlx::FromRow, utoipa::ToSchema)]
 pub struct Token {
     #[serde(skip)]
     id: i64,
@@ -50,7 +50,8 @@ impl Token {
 }
 
 /// A new token with its secret, which cannot be read again.
-#[derive(Serialize)]
+#[derive(Serialize, Deserialize, utoipa::ToSchema)]
+#[schema(as = IssuedToken)]
 pub struct Issued {
     pub token: String,
     #[serde(flatten)]

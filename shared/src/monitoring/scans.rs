@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 
 use chrono::{DateTime, TimeDelta, Utc};
-use serde::Serialize;
+use serde::{Deserialize, Serialize};
 use sqlx::PgConnection;
 use uuid::Uuid;
 
@@ -12,7 +12,7 @@ use crate::Result;
 use crate::catalog::Catalog;
 use crate::protocol::job::Job;
 
-#[derive(Debug, Default, Clone, Serialize, sqlx::FromRow, utoipa::ToSchema)]
+#[derive(Debug, Default, Clone, Serialize, Deserialize, sqlx::FromRow, utoipa::ToSchema)]
 pub struct Scan {
     pub at: DateTime<Utc>,
     /// Everything under the root, whoever owns it.

@@ -22,7 +22,7 @@ codes! {
     Invalid: InvalidInput InvalidCursor InvalidLocation InvalidPolicy PolicyKeepsNothing InvalidSchedule
         InvalidSource InvalidImport DateOrderNeeded TimezoneNeeded UnknownPolicy SiteHasAnotherPolicy
         ServerNotSet TerminalNeeded InvalidUsage UnknownEvent MethodNotAllowed BodyTooLarge
-        InstallationNotSet InvalidPattern InvalidParent;
+        InstallationNotSet InvalidPattern InvalidParent InvalidConfiguration;
     /// The token lacks the right. Nothing changed.
     Forbidden: Unauthenticated RoleTooLow OutOfScope OutsideTenantBoundary;
     /// Something that the request names does not exist.
@@ -37,7 +37,7 @@ codes! {
         SourceInDoubt SiteHeld NothingToUndo TooManyRequests WebhookExists;
     /// A server did not answer, or the work was interrupted. Trying again may help.
     Unavailable: CatalogUnavailable QueueUnavailable StorageUnavailable SourceUnavailable EnvironmentChanged
-        TimedOut Internal Interrupted;
+        TimedOut Internal Interrupted ServerUnavailable;
     /// A server said no. Trying again will not help until a person acts.
     Failed: SchemaOutdated MigrationFailed CatalogRefused CatalogUnreadable StorageRefused SourceRefused
         ReferencesVanished JobFailed CommandFailed;

@@ -8,7 +8,7 @@ use offcut_rules::classes::{Classes, Tier, Vendor};
 use offcut_rules::root::Root;
 use offcut_rules::schedule::Schedule;
 use offcut_rules::span::Span;
-use serde::Serialize;
+use serde::{Deserialize, Serialize};
 use sqlx::postgres::PgRow;
 use sqlx::types::Json;
 use sqlx::{FromRow, Row};
@@ -32,7 +32,7 @@ named_enum! {
     StorageClass { Standard, Infrequent, Cool, Cold, Nearline, Coldline, Archive, Glacier, DeepArchive }
 }
 
-#[derive(Debug, Clone, Serialize, utoipa::ToSchema)]
+#[derive(Debug, Clone, Serialize, Deserialize, utoipa::ToSchema)]
 pub struct Environment {
     #[serde(skip)]
     pub id: i64,

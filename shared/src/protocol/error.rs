@@ -9,12 +9,12 @@ use super::code::{Class, Code};
 
 pub type Result<T, E = Error> = std::result::Result<T, E>;
 
-#[derive(Debug, Clone, thiserror::Error)]
+#[derive(Debug, Clone, thiserror::Error, serde::Serialize, serde::Deserialize)]
 #[error("{message}")]
 pub struct Error {
     pub code: Code,
     pub message: String,
-    /// The name of the environment or the token that a remedy would act on.
+    /// What a remedy would act on, such as the name of an environment, a token or a setting.
     pub subject: Option<String>,
 }
 

@@ -18,6 +18,7 @@
 #[sqlx(type_name = "text", rename_all = "SCREAMING_SNAKE_CASE")]
 #[strum(serialize_all = "SCREAMING_SNAKE_CASE", ascii_case_insensitive)]
 pub enum Event {
+    BackupsMarkedFailed,
     BackupsRecorded,
     BackupRemoved,
     CatalogAdopted,

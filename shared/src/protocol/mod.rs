@@ -2,6 +2,7 @@
 
 pub mod cause;
 pub mod code;
+pub mod constant;
 pub mod environment;
 pub mod error;
 pub mod event;

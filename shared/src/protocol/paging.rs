@@ -11,7 +11,7 @@ pub struct Cursor {
     pub limit: u32,
 }
 
-#[derive(Debug)]
+#[derive(Debug, serde::Deserialize)]
 pub struct Page<T> {
     pub items: Vec<T>,
     pub next: Option<String>,

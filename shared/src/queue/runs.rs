@@ -1,7 +1,7 @@
 //! Runs, as people start, read and steer them. How jobs move a run along is in [`super::progress`].
 
 use chrono::{DateTime, Utc};
-use serde::Serialize;
+use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 use sqlx::PgConnection;
 use uuid::Uuid;
@@ -30,7 +30,7 @@ impl RunState {
     }
 }
 
-#[derive(Debug, Clone, Serialize, sqlx::FromRow, utoipa::ToSchema)]
+#[derive(Debug, Clone, Serialize, Deserialize, sqlx::FromRow, utoipa::ToSchema)]
 pub struct Run {
     pub id: Uuid,
     #[serde(skip)]

@@ -3,7 +3,7 @@
 
 use chrono::{DateTime, Utc};
 use offcut_rules::span::Span;
-use serde::Serialize;
+use serde::{Deserialize, Serialize};
 use serde_json::json;
 use sqlx::PgConnection;
 
@@ -13,7 +13,7 @@ use crate::protocol::event::Event;
 use crate::records::tables::DEFAULT_TTL;
 use crate::{Code, Error, Result, audit};
 
-#[derive(Debug, Serialize, utoipa::ToSchema)]
+#[derive(Debug, Serialize, Deserialize, utoipa::ToSchema)]
 pub struct CatalogStatus {
     /// Why the catalog is taken for a copy. Null for the original.
     pub copied_because: Option<String>,
@@ -22,7 +22,7 @@ pub struct CatalogStatus {
     pub last_entry_age_seconds: Option<i64>,
 }
 
-#[derive(Debug, Serialize, utoipa::ToSchema)]
+#[derive(Debug, Serialize, Deserialize, utoipa::ToSchema)]
 pub struct Adoption {
     pub copied_because: String,
     pub last_entry_at: Option<DateTime<Utc>>,
@@ -33,7 +33,7 @@ pub struct Adoption {
     pub dropped_tables_renewed: u64,
 }
 
-#[derive(Debug, Serialize, sqlx::FromRow, utoipa::ToSchema)]
+#[derive(Debug, Serialize, Deserialize, sqlx::FromRow, utoipa::ToSchema)]
 pub struct PausedEnvironment {
     pub name: String,
     pub previous_mode: Mode,

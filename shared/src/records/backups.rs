@@ -1,15 +1,17 @@
 //! Backup records.
 
+mod demotions;
 mod parents;
 mod rows;
 
 use std::collections::{BTreeMap, BTreeSet, HashMap, HashSet};
 
 use chrono::{DateTime, Datelike, Utc};
-use serde::Serialize;
+use serde::{Deserialize, Serialize};
 use serde_json::json;
 use sqlx::PgConnection;
 
+use self::demotions::Demotions;
 use self::parents::ParentCheck;
 pub(crate) use self::rows::{Row, store_linked};
 use super::{environments, policies, sites};
@@ -26,7 +28,7 @@ use crate::safety::lock::Shared;
 use crate::safety::place::Place;
 use crate::{Code, Result, audit};
 
-#[derive(Debug, Serialize, sqlx::FromRow, utoipa::ToSchema)]
+#[derive(Debug, Serialize, Deserialize, sqlx::FromRow, utoipa::ToSchema)]
 pub struct Backup {
     #[serde(skip)]
     id: i64,
@@ -44,7 +46,7 @@ pub struct Backup {
     pub parent: Option<String>,
 }
 
-#[derive(Debug, Default, Clone, Copy, Serialize, utoipa::ToSchema)]
+#[derive(Debug, Default, Clone, Copy, Serialize, Deserialize, utoipa::ToSchema)]
 pub struct Recorded {
     pub added: u64,
     pub updated: u64,
@@ -62,6 +64,7 @@ pub struct Recorder {
     vouched_for: u64,
     first_location: Option<String>,
     parents: ParentCheck,
+    demotions: Demotions,
     /// Set for a token that is not an admin of the instance.
     boundary: Option<(TenantBoundary, Role)>,
 }
@@ -81,6 +84,7 @@ impl Recorder {
             vouched_for: 0,
             first_location: None,
             parents: ParentCheck::default(),
+            demotions: Demotions::default(),
             boundary: None,
         })
     }
@@ -124,6 +128,7 @@ impl Recorder {
         };
         let rows: Vec<_> = latest.into_values().map(|at| (row(at), &backups[at].links)).collect();
         let rows = Vec::from_iter(rows.iter().map(|(row, links)| (row, *links)));
+        self.demotions.note(&mut lock, &self.environment, &column(&rows, |(row, _)| *row)).await?;
         let (added, updated) = store_linked(&mut lock, self.environment.id, &rows).await?;
         self.parents.note(&backups, updated > 0);
         let confined = self.boundary.is_some();
@@ -190,6 +195,7 @@ impl Recorder {
             audit::record(&mut self.tx, Event::BackupsRecorded, Some(&self.environment), principal, detail)
                 .await?;
         }
+        self.demotions.audit(&mut self.tx, &self.environment, principal).await?;
         crate::catalog::analyse_after(&mut self.tx, added).await?;
         self.tx.commit().await?;
         Ok(self.counts)

@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 
 use chrono::{DateTime, Utc};
 use chrono_tz::Tz;
-use offcut_rules::classes::{Classes, Tier};
+use offcut_rules::classes::{ClassError, Classes, Tier};
 use offcut_rules::root::Root;
 use offcut_rules::span::Span;
 use serde_json::json;
@@ -13,7 +13,7 @@ use sqlx::types::Json;
 use uuid::Uuid;
 
 use super::roots;
-use crate::catalog::Catalog;
+use crate::catalog::{Catalog, Transaction};
 use crate::protocol::environment::{Environment, Mode, StorageClass};
 use crate::protocol::event::Event;
 use crate::protocol::paging::{Cursor, Page};
@@ -51,7 +51,8 @@ impl Settings {
 }
 
 impl Environment {
-    fn apply(&mut self, settings: Settings, now: DateTime<Utc>) -> Result<()> {
+    /// Changes this value, and stores nothing. A refusal's subject is the setting at fault.
+    pub fn apply(&mut self, settings: Settings, now: DateTime<Utc>) -> Result<()> {
         let timing = (self.schedule.clone(), self.timezone);
         self.options = settings.options_over(&self.options);
         self.root = settings.root.unwrap_or_else(|| self.root.clone());
@@ -67,28 +68,36 @@ impl Environment {
         for (tier, name) in settings.classes {
             match name.trim() {
                 "" => self.classes.remove(&tier),
-                name => self.classes.insert(tier, Classes::spell(self.vendor(), name)?),
+                name => self.classes.insert(tier, {
+                    let unknown = |error: ClassError| Code::InvalidInput.error_in("class", error.to_string());
+                    Classes::spell(self.vendor(), name).map_err(unknown)?
+                }),
             };
         }
         self.old_versions = settings.old_versions.unwrap_or(self.old_versions);
         self.stale_uploads = settings.stale_uploads.unwrap_or(self.stale_uploads);
         if self.next_slot.is_none() || timing != (self.schedule.clone(), self.timezone) {
-            self.next_slot = self.parsed_schedule()?.and_then(|schedule| schedule.next_after(now));
+            let schedule =
+                self.parsed_schedule().map_err(|error| error.code.error_in("schedule", error.message))?;
+            self.next_slot = schedule.and_then(|schedule| schedule.next_after(now));
         }
-        let cause = if self.brake.is_some_and(|percent| percent > 100) {
-            "the brake is a percentage from 0 to 100, or off"
+        let (setting, cause) = if self.brake.is_some_and(|percent| percent > 100) {
+            ("brake", "the brake is a percentage from 0 to 100, or off")
         } else if self.trash.is_some_and(Span::is_zero) {
-            "the trash keeps things for a span above zero, such as 7d, or is off"
+            ("trash", "the trash keeps things for a span above zero, such as 7d, or is off")
         } else if self.stale_uploads.is_some_and(Span::is_zero) {
-            "with a span of zero every upload under way would be stale: give one such as 7d, or off"
+            (
+                "stale_uploads",
+                "with a span of zero every upload under way would be stale: give one such as 7d, or off",
+            )
         } else if self.delete_rate.is_some_and(|rate| rate < 1) {
-            "the delete rate is at least 1 request a second, or off"
+            ("delete_rate", "the delete rate is at least 1 request a second, or off")
         } else if self.price_per_gb_month.is_some_and(|price| !(0.0..=1000.0).contains(&price)) {
-            "the price is from 0 to 1,000 US dollars for a GB-month"
+            ("price_per_gb_month", "the price is from 0 to 1,000 US dollars for a GB-month")
         } else {
             return Ok(());
         };
-        Err(Code::InvalidInput.error(cause))
+        Err(Code::InvalidInput.error_in(setting, cause))
     }
 
     async fn save(&self, tx: &mut PgConnection) -> Result<()> {
@@ -127,10 +136,21 @@ pub async fn create(
     name: &str,
     settings: Settings,
 ) -> Result<Environment> {
+    let mut tx = catalog.begin().await?;
+    let environment = create_in(&mut tx, principal, name, settings).await?;
+    tx.commit().await?;
+    Ok(environment)
+}
+
+pub async fn create_in(
+    tx: &mut Transaction,
+    principal: &str,
+    name: &str,
+    settings: Settings,
+) -> Result<Environment> {
     text::check_plain("an environment's name", name)?;
     let root =
         settings.root.as_ref().ok_or_else(|| Code::InvalidInput.error("an environment needs a root"))?;
-    let mut tx = catalog.begin().await?;
     let mut environment: Environment = sqlx::query_as(
         "INSERT INTO environments (uid, name, root, options, schedule, timezone, mode, brake, undo, storage_class)
          VALUES ($1, $2, $3, '{}', '@daily', 'UTC', 'report', 50, '7d', 'standard')
@@ -139,32 +159,40 @@ pub async fn create(
     .bind(Uuid::new_v4())
     .bind(name)
     .bind(root.url())
-    .fetch_optional(&mut *tx)
+    .fetch_optional(&mut **tx)
     .await?
     .ok_or_else(|| Code::EnvironmentExists.error_in(name, format!("environment {name} exists")))?;
     environment.apply(settings, environment.created_at)?;
-    environment.save(&mut tx).await?;
-    roots::occupy(&mut tx, &environment).await?;
-    audit::record(&mut tx, Event::EnvironmentCreated, Some(&environment), principal, json!(environment))
-        .await?;
-    tx.commit().await?;
+    environment.save(tx).await?;
+    roots::occupy(tx, &environment).await?;
+    audit::record(tx, Event::EnvironmentCreated, Some(&environment), principal, json!(environment)).await?;
     Ok(environment)
 }
 
 pub async fn update(catalog: &Catalog, principal: &str, id: i64, settings: Settings) -> Result<Environment> {
     let mut tx = catalog.begin().await?;
+    let environment = update_in(&mut tx, principal, id, settings).await?;
+    tx.commit().await?;
+    Ok(environment)
+}
+
+pub async fn update_in(
+    tx: &mut Transaction,
+    principal: &str,
+    id: i64,
+    settings: Settings,
+) -> Result<Environment> {
     // Only a move waits for writers: pausing must not queue behind an import.
     let hold = if settings.root.is_some() { RowLock::Sole } else { RowLock::Settings };
-    let before = locked(&mut tx, id, hold).await?;
+    let before = locked(tx, id, hold).await?;
     let mut environment = before.clone();
-    environment.apply(settings, crate::catalog::now(&mut tx).await?)?;
-    environment.save(&mut tx).await?;
+    environment.apply(settings, crate::catalog::now(tx).await?)?;
+    environment.save(tx).await?;
     if environment.root != before.root {
-        roots::relocate(&mut tx, &before.root, &environment).await?;
+        roots::relocate(tx, &before.root, &environment).await?;
     }
     let detail = json!({ "before": before, "after": environment });
-    audit::record(&mut tx, Event::EnvironmentUpdated, Some(&environment), principal, detail).await?;
-    tx.commit().await?;
+    audit::record(tx, Event::EnvironmentUpdated, Some(&environment), principal, detail).await?;
     Ok(environment)
 }
 
@@ -204,10 +232,16 @@ pub async fn by_id(connection: &mut PgConnection, id: i64) -> Result<Environment
     query.fetch_optional(connection).await?.ok_or_else(forgotten)
 }
 
+pub async fn find(connection: &mut PgConnection, name: &str) -> Result<Option<Environment>> {
+    Ok(sqlx::query_as("SELECT * FROM environments WHERE name = $1")
+        .bind(name)
+        .fetch_optional(connection)
+        .await?)
+}
+
 pub async fn get(catalog: &Catalog, name: &str) -> Result<Environment> {
-    let query = sqlx::query_as("SELECT * FROM environments WHERE name = $1").bind(name);
     let missing = || Code::EnvironmentNotFound.error(format!("there is no environment {name:?}"));
-    query.fetch_optional(catalog.pool()).await?.ok_or_else(missing)
+    find(&mut *catalog.connection().await?, name).await?.ok_or_else(missing)
 }
 
 pub async fn list(catalog: &Catalog, cursor: &Cursor) -> Result<Page<Environment>> {

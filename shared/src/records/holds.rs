@@ -4,7 +4,7 @@ use std::collections::HashSet;
 
 use chrono::{DateTime, Utc};
 use offcut_rules::root::Root;
-use serde::Serialize;
+use serde::{Deserialize, Serialize};
 use serde_json::json;
 use sqlx::PgConnection;
 
@@ -21,7 +21,7 @@ use crate::safety::{fences, trash};
 use crate::{Code, Result, audit};
 
 /// What a hold is on.
-#[derive(Debug, Clone, PartialEq, Eq, Serialize, utoipa::ToSchema)]
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize, utoipa::ToSchema)]
 #[serde(rename_all = "snake_case")]
 pub enum HoldTarget {
     Location(String),
@@ -29,12 +29,12 @@ pub enum HoldTarget {
     Site(String),
 }
 
-#[derive(Debug, Serialize, sqlx::FromRow, utoipa::ToSchema)]
+#[derive(Debug, Serialize, Deserialize, sqlx::FromRow, utoipa::ToSchema)]
 pub struct Hold {
     #[serde(skip)]
     id: i64,
     /// Empty for a hold on a site.
-    #[serde(serialize_with = "or_empty")]
+    #[serde(serialize_with = "or_empty", deserialize_with = "unless_empty")]
     #[schema(value_type = String, required)]
     pub location: Option<String>,
     pub site: Option<String>,
@@ -56,11 +56,15 @@ pub struct Hold {
 }
 
 /// Programs rely on a hold's location being text.
+fn unless_empty<'de, D: serde::Deserializer<'de>>(reader: D) -> Result<Option<String>, D::Error> {
+    Ok(Some(String::deserialize(reader)?).filter(|location| !location.is_empty()))
+}
+
 fn or_empty<S: serde::Serializer>(location: &Option<String>, writer: S) -> Result<S::Ok, S::Error> {
     writer.serialize_str(location.as_deref().unwrap_or_default())
 }
 
-#[derive(Debug, Clone, Copy, Serialize, utoipa::ToSchema)]
+#[derive(Debug, Clone, Copy, Serialize, Deserialize, utoipa::ToSchema)]
 pub struct Covers {
     /// The environment's backups, tables and source rows.
     pub records: i64,

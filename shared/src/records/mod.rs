@@ -2,6 +2,7 @@
 
 pub mod adoption;
 pub mod backups;
+pub mod configuration;
 pub mod environments;
 pub mod holds;
 pub mod mirror;

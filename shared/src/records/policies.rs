@@ -1,8 +1,9 @@
 //! Named policies, which all environments share.
 
 use offcut_rules::policy::Policy;
-use serde::Serialize;
+use serde::{Deserialize, Serialize};
 use serde_json::json;
+use sqlx::PgConnection;
 
 use crate::catalog::Catalog;
 use crate::protocol::event::Event;
@@ -10,7 +11,7 @@ use crate::protocol::paging::{Cursor, Page};
 use crate::protocol::text;
 use crate::{Code, Result, audit};
 
-#[derive(Debug, Clone, Serialize, sqlx::FromRow)]
+#[derive(Debug, Clone, Serialize, Deserialize, sqlx::FromRow)]
 pub struct NamedPolicy {
     pub name: String,
     #[serde(flatten)]
@@ -51,10 +52,21 @@ pub async fn in_use(catalog: &Catalog, environment: i64, sites: &[String]) -> Re
 
 /// Creates or wholly replaces a policy. A change voids every nomination made under the old rules.
 pub async fn set(catalog: &Catalog, principal: &str, name: &str, rules: Policy) -> Result<NamedPolicy> {
+    let mut tx = catalog.begin().await?;
+    let policy = set_in(&mut tx, principal, name, rules).await?;
+    tx.commit().await?;
+    Ok(policy)
+}
+
+pub async fn set_in(
+    tx: &mut PgConnection,
+    principal: &str,
+    name: &str,
+    rules: Policy,
+) -> Result<NamedPolicy> {
     text::check("the policy's name", name)?;
     rules.check()?;
     let policy = NamedPolicy { name: canonical(name), rules };
-    let mut tx = catalog.begin().await?;
     let present = sqlx::query_as("SELECT * FROM policies WHERE name = $1 FOR UPDATE").bind(&policy.name);
     let before = present.fetch_optional(&mut *tx).await?.map(|before: NamedPolicy| before.rules);
     if before.as_ref() != Some(&policy.rules) {
@@ -67,9 +79,8 @@ pub async fn set(catalog: &Catalog, principal: &str, name: &str, rules: Policy) 
         .execute(&mut *tx)
         .await?;
         let detail = json!({ "policy": policy.name, "before": before, "after": policy.rules });
-        audit::record(&mut tx, Event::PolicySet, None, principal, detail).await?;
+        audit::record(tx, Event::PolicySet, None, principal, detail).await?;
     }
-    tx.commit().await?;
     Ok(policy)
 }
 

@@ -8,7 +8,7 @@ mod trashed;
 use std::collections::HashMap;
 
 use chrono::{DateTime, Utc};
-use serde::Serialize;
+use serde::{Deserialize, Serialize};
 use serde_json::json;
 use sqlx::PgConnection;
 
@@ -25,7 +25,7 @@ use crate::protocol::paging::{Cursor, Page};
 use crate::protocol::text;
 use crate::{Code, Error, Result, audit};
 
-#[derive(Debug, Serialize, sqlx::FromRow, utoipa::ToSchema)]
+#[derive(Debug, Serialize, Deserialize, sqlx::FromRow, utoipa::ToSchema)]
 pub struct Site {
     pub name: String,
     /// While this is null or names no policy, the site keeps everything.

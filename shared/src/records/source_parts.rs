@@ -4,7 +4,7 @@ use std::fmt;
 
 use chrono::{DateTime, Utc};
 use offcut_rules::evidence::{self, Fall, History, Sighting};
-use serde::Serialize;
+use serde::{Deserialize, Serialize};
 use sqlx::PgConnection;
 use sqlx::types::Json;
 
@@ -26,7 +26,7 @@ pub struct Tally {
     pub sample: Vec<String>,
 }
 
-#[derive(Debug, Clone, Serialize, sqlx::FromRow, utoipa::ToSchema)]
+#[derive(Debug, Clone, Serialize, Deserialize, sqlx::FromRow, utoipa::ToSchema)]
 #[schema(as = SourcePart)]
 pub struct Part {
     #[serde(skip)]
@@ -170,6 +170,18 @@ pub(super) struct Circumstances {
 /// Forgets the parts' histories, because a person has vouched for the source as it is now.
 pub(super) async fn forget(tx: &mut PgConnection, environment: i64) -> Result<()> {
     sqlx::query("DELETE FROM source_parts WHERE environment_id = $1").bind(environment).execute(tx).await?;
+    Ok(())
+}
+
+/// Forgets the parts that a new definition no longer has.
+pub(super) async fn forget_others(tx: &mut PgConnection, environment: i64, tallies: &[Tally]) -> Result<()> {
+    let forget = sqlx::query(
+        "DELETE FROM source_parts WHERE environment_id = $1
+             AND (number, table_name) NOT IN (SELECT * FROM unnest($2::integer[], $3::text[]))",
+    );
+    let (numbers, tables) =
+        (column(tallies, |tally| tally.number), column(tallies, |tally| tally.table.as_str()));
+    forget.bind(environment).bind(numbers).bind(tables).execute(tx).await?;
     Ok(())
 }
 

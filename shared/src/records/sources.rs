@@ -3,7 +3,7 @@
 
 use chrono::{DateTime, Utc};
 use offcut_rules::location::Reading;
-use serde::Serialize;
+use serde::{Deserialize, Serialize};
 use serde_json::Value;
 use sqlx::PgConnection;
 use uuid::Uuid;
@@ -13,7 +13,7 @@ use crate::protocol::environment::Environment;
 use crate::safety::place::Place;
 use crate::{Code, Error, Result};
 
-#[derive(Debug, Clone, Default, Serialize, sqlx::FromRow, utoipa::ToSchema)]
+#[derive(Debug, Clone, Default, Serialize, Deserialize, sqlx::FromRow, utoipa::ToSchema)]
 pub struct Source {
     #[serde(skip)]
     pub environment_id: i64,
@@ -41,7 +41,7 @@ pub struct Source {
 }
 
 /// How much of a source is mirrored.
-#[derive(Debug, Clone, Copy, Default, Serialize, sqlx::FromRow, utoipa::ToSchema)]
+#[derive(Debug, Clone, Copy, Default, Serialize, Deserialize, sqlx::FromRow, utoipa::ToSchema)]
 #[schema(as = SourceCounts)]
 pub struct Counts {
     pub sites: i64,

@@ -3,7 +3,7 @@
 use chrono::{DateTime, Utc};
 use offcut_rules::layout::new_table_directory;
 use offcut_rules::span::Span;
-use serde::Serialize;
+use serde::{Deserialize, Serialize};
 use serde_json::json;
 use sqlx::PgConnection;
 use uuid::Uuid;
@@ -25,7 +25,7 @@ use crate::{Code, Error, Result, audit};
 /// How long an unpublished claim lasts unless it is renewed.
 pub const DEFAULT_TTL: &str = "24h";
 
-#[derive(Debug, Clone, Serialize, sqlx::FromRow, utoipa::ToSchema)]
+#[derive(Debug, Clone, Serialize, Deserialize, sqlx::FromRow, utoipa::ToSchema)]
 pub struct Table {
     #[serde(skip)]
     pub id: i64,

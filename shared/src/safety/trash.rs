@@ -7,7 +7,7 @@
 use chrono::{DateTime, Utc};
 use offcut_rules::root::Root;
 use offcut_rules::trash::Identity;
-use serde::Serialize;
+use serde::{Deserialize, Serialize};
 use sqlx::PgConnection;
 use sqlx::types::Json;
 use uuid::Uuid;
@@ -23,7 +23,7 @@ use crate::protocol::environment::Environment;
 use crate::protocol::job::Job;
 use crate::protocol::paging::{Cursor, Page, parsed};
 
-#[derive(Debug, Clone, Serialize, sqlx::FromRow, utoipa::ToSchema)]
+#[derive(Debug, Clone, Serialize, Deserialize, sqlx::FromRow, utoipa::ToSchema)]
 #[schema(as = TrashEntry)]
 pub struct Entry {
     #[serde(skip)]
@@ -135,7 +135,7 @@ impl Selection<'_> {
 }
 
 /// What some entries come to.
-#[derive(Debug, Default, Clone, Copy, Serialize, sqlx::FromRow, utoipa::ToSchema)]
+#[derive(Debug, Default, Clone, Copy, Serialize, Deserialize, sqlx::FromRow, utoipa::ToSchema)]
 #[schema(as = TrashContents)]
 pub struct Contents {
     pub entries: i64,

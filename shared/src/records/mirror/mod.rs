@@ -4,6 +4,7 @@
 //! under the shared lock and in one transaction, so nobody ever sees part of a sync. Syncs of one source take
 //! turns, and a process that falls silent loses its turn after one lease.
 
+mod borrowing;
 mod locations;
 mod records;
 
@@ -15,6 +16,7 @@ use serde_json::{Value, json};
 use sqlx::postgres::PgRow;
 use sqlx::{FromRow, PgConnection};
 use tokio::sync::mpsc::Receiver;
+use tokio::sync::oneshot;
 
 use super::environments::{self, RowLock};
 use super::source_parts::{self, Circumstances, Tally};
@@ -118,6 +120,8 @@ pub struct Mirror {
     /// The person who has just set or removed the source, and so vouches for what it has lost.
     principal: Option<String>,
     staged_backups: i64,
+    /// Set if the transaction is a caller's, who gets it back uncommitted.
+    lender: Option<oneshot::Sender<Transaction>>,
 }
 
 impl Mirror {
@@ -179,20 +183,24 @@ impl Mirror {
 
     async fn in_turn(catalog: &Catalog, environment: i64, principal: Option<&str>) -> Result<Self> {
         let lease = catalog.lease();
-        let mut tx = loop {
+        let tx = loop {
             let mut tx = catalog.begin().await?;
-            let turn = sqlx::query_scalar(
-                "SELECT pg_try_advisory_xact_lock($1, ($2::bigint % 2147483647)::integer),
-                        set_config('idle_in_transaction_session_timeout', $3, true),
-                        set_config('tcp_user_timeout', $3, true)",
-            );
-            let turn = turn.bind(TURNS).bind(environment).bind(lease.as_millis().to_string());
-            if turn.fetch_one(&mut *tx).await? {
+            if take_turn(&mut tx, environment, lease).await? {
                 break tx;
             }
             tx.rollback().await?;
             tokio::time::sleep(PAUSE).await;
         };
+        Self::begin(tx, environment, lease, principal).await
+    }
+
+    /// Begins a sync in a transaction that has the source's turn.
+    async fn begin(
+        mut tx: Transaction,
+        environment: i64,
+        lease: Duration,
+        principal: Option<&str>,
+    ) -> Result<Self> {
         let environment = environments::locked(&mut tx, environment, RowLock::Writer).await?;
         let staging = r#"
             CREATE TEMP TABLE seen_sites (name text COLLATE "C", policy text COLLATE "C", retired_at timestamptz,
@@ -204,7 +212,16 @@ impl Mirror {
             SET LOCAL cursor_tuple_fraction = 1"#;
         sqlx::raw_sql(staging).execute(&mut *tx).await?;
         let (began, principal) = (crate::catalog::now(&mut tx).await?, principal.map(Into::into));
-        Ok(Self { tx, environment, definition: Value::Null, lease, began, principal, staged_backups: 0 })
+        Ok(Self {
+            tx,
+            environment,
+            definition: Value::Null,
+            lease,
+            began,
+            principal,
+            staged_backups: 0,
+            lender: None,
+        })
     }
 
     /// Stages all that is sent, until the sender is dropped. While the source is slow, it shows the catalog that
@@ -282,6 +299,9 @@ impl Mirror {
         } else if !has_endings {
             source_parts::start_from_mirror(&mut self.tx, id, &account.tallies).await?;
         }
+        if self.lender.is_some() {
+            source_parts::forget_others(&mut self.tx, id, &account.tallies).await?;
+        }
         let deleted = (were_mirrored - self.count_mirrored().await?).max(0);
 
         self.apply_sites().await?;
@@ -313,7 +333,7 @@ impl Mirror {
         .bind(mirrored)
         .execute(&mut *self.tx)
         .await?;
-        Ok(self.tx.commit().await?)
+        self.end().await
     }
 
     /// Ends the staging, and takes the shared lock of the root that it gives.
@@ -340,6 +360,16 @@ impl Mirror {
         sqlx::raw_sql("SET LOCAL enable_nestloop = on").execute(&mut *self.tx).await?;
         Ok(())
     }
+}
+
+/// Takes a source's turn until the transaction ends, unless another sync has it.
+async fn take_turn(tx: &mut PgConnection, environment: i64, lease: Duration) -> Result<bool> {
+    let turn = sqlx::query_scalar(
+        "SELECT pg_try_advisory_xact_lock($1, ($2::bigint % 2147483647)::integer),
+                set_config('idle_in_transaction_session_timeout', $3, true),
+                set_config('tcp_user_timeout', $3, true)",
+    );
+    Ok(turn.bind(TURNS).bind(environment).bind(lease.as_millis().to_string()).fetch_one(tx).await?)
 }
 
 /// The next page of the cursor `differences`. At its end the cursor is closed, and there is none.

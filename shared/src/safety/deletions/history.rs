@@ -1,7 +1,7 @@
 //! Deletions that have started, as people read about them.
 
 use chrono::{DateTime, Utc};
-use serde::Serialize;
+use serde::{Deserialize, Serialize};
 use sqlx::PgConnection;
 use uuid::Uuid;
 
@@ -11,7 +11,7 @@ use crate::catalog::Catalog;
 use crate::protocol::cause::Cause;
 use crate::protocol::environment::Environment;
 
-#[derive(Debug, Serialize, sqlx::FromRow, utoipa::ToSchema)]
+#[derive(Debug, Serialize, Deserialize, sqlx::FromRow, utoipa::ToSchema)]
 pub struct Deletion {
     pub location: String,
     pub state: DeletionState,
