@@ -17,6 +17,10 @@ def before_call(context, case, kwargs):
         path["id"] = os.environ["RUN"]
     if "name" in path and steered:
         path["name"] = "prod"
-    # Once deleted, the environment would refuse most of what follows.
-    if case.operation.label == "DELETE /api/v1/environments/{name}" and path.get("name") == "prod":
+    # Once deleted or paused, the environment would refuse most of what follows.
+    stopping = ("DELETE /api/v1/environments/{name}", "POST /api/v1/environments/{name}/pause")
+    if case.operation.label in stopping and path.get("name") == "prod":
         path["name"] = "spare"
+    # A name that was learnt from the list of tokens could be that of the token in use.
+    if case.operation.label == "DELETE /api/v1/token" and "name" in (case.query or {}):
+        case.query["name"] = "nightly-dump"

@@ -2,6 +2,9 @@
 
 from collections.abc import Iterable, Iterator, Sequence
 from datetime import datetime
+from os import PathLike
+from pathlib import Path
+from typing import Literal
 
 from ._transport import Resource, given, under
 from .models import (
@@ -9,6 +12,7 @@ from .models import (
     Comparison,
     Count,
     Hold,
+    Imported,
     Kind,
     NewBackup,
     OnExpiry,
@@ -50,6 +54,20 @@ class Backups(Resource):
         body = {"backups": [given(**vars(backup)) for backup in backups]}
         route = under(environment, "/backups/bulk")
         return self._transport.call(Recorded, "POST", route, body=body, repeatable=True)
+
+    def import_file(
+        self,
+        environment: str,
+        file: str | PathLike[str],
+        *,
+        policy: str | None = None,
+        timezone: str | None = None,
+        date_order: Literal["dmy", "mdy"] | None = None,
+    ) -> Imported:
+        """Records every backup in a file of CSV or JSON Lines, or none."""
+        query = {"policy": policy, "timezone": timezone, "date_order": date_order}
+        route = under(environment, "/backups/import")
+        return self._transport.call(Imported, "POST", route, query=query, file=Path(file).read_bytes())
 
     def list(self, environment: str, *, site: str | None = None) -> Iterator[Backup]:
         return self._transport.items(Backup, under(environment, "/backups"), site=site)

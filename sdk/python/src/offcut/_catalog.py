@@ -5,7 +5,7 @@ from datetime import datetime
 from typing import Literal
 
 from ._transport import Resource
-from .models import Mode
+from .models import Migration, Mode
 
 
 @dataclass(frozen=True)
@@ -49,3 +49,7 @@ class Catalog(Resource):
     def adopt(self, *, keep_modes: bool = False) -> Adoption:
         """Lets a restored, moved or upgraded catalog delete again, and pauses every environment."""
         return self._transport.call(Adoption, "POST", "/catalog/adopt", body={"keep_modes": keep_modes})
+
+    def migrate(self) -> Migration:
+        """Applies the migrations of the server's release, and gives the schema's version."""
+        return self._transport.call(Migration, "POST", "/catalog/migrate", repeatable=True)

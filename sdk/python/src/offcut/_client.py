@@ -1,5 +1,6 @@
 """The entry point."""
 
+from ._administration import Configuration, Tokens, Webhooks
 from ._backups import Backups, Holds, Policies, Sites
 from ._catalog import Catalog
 from ._environments import Environments, Sources
@@ -7,7 +8,7 @@ from ._runs import Audit, Runs
 from ._tables import Tables
 from ._transport import Transport
 from ._trash import Trash
-from .models import Report
+from .models import Examination, Report
 
 
 class Client:
@@ -30,10 +31,17 @@ class Client:
         self.runs = Runs(self._transport)
         self.trash = Trash(self._transport)
         self.audit = Audit(self._transport)
+        self.tokens = Tokens(self._transport)
+        self.webhooks = Webhooks(self._transport)
+        self.configuration = Configuration(self._transport)
 
     def report(self, environment: str | None = None) -> Report:
         """What was stored, deleted and saved, in one environment or in all that the token may see."""
         return self._transport.call(Report, "GET", "/report", query={"environment": environment})
+
+    def doctor(self) -> Examination:
+        """Checks the servers, stores, sources and webhooks, as the server sees them."""
+        return self._transport.call(Examination, "GET", "/doctor")
 
     def close(self) -> None:
         self._transport.close()

@@ -76,6 +76,10 @@ class Environments(Resource):
         )
         return self._transport.call(Environment, "PATCH", under(name), body=body, repeatable=True)
 
+    def pause(self, name: str) -> Environment:
+        """Stops all deleting. An admin of just this environment may."""
+        return self._transport.call(Environment, "POST", under(name, "/pause"), repeatable=True)
+
     def delete(self, name: str) -> Environment:
         """Drops its tables, and starts its undo period."""
         return self._transport.call(Environment, "DELETE", under(name))

@@ -6,7 +6,7 @@ from collections.abc import Iterable, Iterator
 from datetime import datetime
 
 from ._transport import Resource, path, under
-from .models import AuditEntry, Release, Restoration, Run
+from .models import AuditEntry, Enqueued, Release, Restoration, Run
 
 LONGEST_PAUSE_SECONDS = 2.0
 
@@ -31,6 +31,14 @@ class Runs(Resource):
         headers = {"Idempotency-Key": key.strip().encode()}
         route = under(environment, "/runs")
         return self._transport.call(Run, "POST", route, body=body, headers=headers, repeatable=True)
+
+    def enqueue(self, environment: str, key: str, *, sites: Iterable[str] | None = None) -> Enqueued:
+        """Adds a request to the stream in Redis. Its run waits its turn, and obeys the mode and the brake."""
+        body: dict[str, object] = {"key": key}
+        if sites is not None:
+            body["sites"] = [sites] if isinstance(sites, str) else [*sites]
+        route = under(environment, "/requests")
+        return self._transport.call(Enqueued, "POST", route, body=body, repeatable=True)
 
     def get(self, id: str) -> Run:
         return self._transport.call(Run, "GET", path("runs", id))

@@ -2,11 +2,13 @@
 
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
+from os import PathLike
+from pathlib import Path
 from typing import Any
 
 from ._transport import Resource, given, under
 from .errors import OffcutError
-from .models import Table, TableState
+from .models import Recorded, Table, TableState
 
 
 class Tables(Resource):
@@ -53,6 +55,11 @@ class Tables(Resource):
         """Records a table that exists already. Unless it is `managed`, that only protects it."""
         body = {"name": name, "location": location, "managed": managed}
         return self._transport.call(Table, "POST", under(environment, "/tables"), body=body, repeatable=True)
+
+    def import_file(self, environment: str, file: str | PathLike[str]) -> Recorded:
+        """Registers every table in a file of CSV or JSON Lines, or none."""
+        route = under(environment, "/tables/import")
+        return self._transport.call(Recorded, "POST", route, file=Path(file).read_bytes())
 
     def get(self, environment: str, name: str, *, location: str | None = None) -> Table:
         query = {"table": name, "location": location}

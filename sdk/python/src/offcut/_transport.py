@@ -84,6 +84,7 @@ class Transport:
         *,
         query: Mapping[str, Any] | None = None,
         body: Mapping[str, Any] | None = None,
+        file: bytes | None = None,
         headers: Mapping[str, bytes] | None = None,
         repeatable: bool = False,
     ) -> Any:
@@ -93,7 +94,7 @@ class Transport:
             method,
             route,
             params={k: _text(v) if isinstance(v, datetime) else v for k, v in given(**query or {}).items()},
-            content=None if body is None else json.dumps(body, default=_text),
+            content=file if body is None else json.dumps(body, default=_text),
             headers=[(name.encode(), value) for name, value in (headers or {}).items()],
         )
         attempt = 0

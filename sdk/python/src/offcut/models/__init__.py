@@ -4,6 +4,20 @@ from dataclasses import dataclass, field
 from datetime import date, datetime
 from typing import Any, Literal
 
+from ._administration import Applied as Applied
+from ._administration import Change as Change
+from ._administration import ChangedSetting as ChangedSetting
+from ._administration import Enqueued as Enqueued
+from ._administration import Examination as Examination
+from ._administration import Finding as Finding
+from ._administration import Imported as Imported
+from ._administration import IssuedToken as IssuedToken
+from ._administration import Migration as Migration
+from ._administration import Role as Role
+from ._administration import Token as Token
+from ._administration import Webhook as Webhook
+from ._administration import WebhookFormat as WebhookFormat
+from ._administration import WebhookTest as WebhookTest
 from ._costs import Bill as Bill
 from ._costs import ClassReport as ClassReport
 from ._costs import Comparison as Comparison
@@ -236,7 +250,7 @@ class Explanation:
 class Run:
     id: str
     environment: str
-    trigger: Literal["schedule", "manual"]
+    trigger: Literal["schedule", "manual", "queue"]
     slot: datetime | None
     as_of: datetime
     state: RunState
@@ -267,6 +281,7 @@ class Run:
     bytes_moved: int = 0
     versions_deleted: int = 0
     uploads_aborted: int = 0
+    key: str | None = None
 
 
 @dataclass(frozen=True)
