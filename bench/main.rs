@@ -58,5 +58,6 @@ async fn main() {
         "claims" => service::claims,
         "bill" => bill::compare,
         "wake" => service::wake,
+        "request" => service::request,
     }
 }

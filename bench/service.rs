@@ -13,6 +13,7 @@ use crate::data::{self, BYSTANDER, DELETE_ORPHANS, NIGHTS};
 use crate::figures::{Row, Sample, timed};
 use crate::harness::instance::eventually;
 use crate::harness::launcher::home::free_port;
+use crate::harness::messages::Messages;
 use crate::harness::place::Place;
 
 fn sample(took: Duration) -> Sample {
@@ -88,5 +89,23 @@ pub async fn wake(bench: &Bench) {
         let started =
             eventually("it starts", async || runs::get(&catalog, id).await.unwrap().started_at).await;
         row.add("offcut", sample((started - typed).to_std().unwrap()));
+    }
+}
+
+pub async fn request(bench: &Bench) {
+    let (offcut, mut row) =
+        (bench.instance().await, Row::new("From adding a request to the stream to an idle worker starting"));
+    offcut.create("prod", &Place::disk(), "").await;
+    let _services = [offcut.service("scheduler").await, offcut.service("worker").await];
+    let redis = Messages::of(&offcut);
+    for round in 0..bench.rounds as u64 * 7 {
+        // Idle, and out of step with the polling of both processes.
+        tokio::time::sleep(Duration::from_millis(500 + round * 13)).await;
+        let (key, sent) = (round.to_string(), Utc::now());
+        redis.request(&["environment", "prod", "key", &key]);
+        let find = async || redis.events().into_iter().find(|(_, run)| run["key"] == key.as_str());
+        let (_, run) = eventually("it ends", find).await;
+        let started: DateTime<Utc> = run["started_at"].as_str().unwrap().parse().unwrap();
+        row.add("offcut", sample((started - sent).to_std().unwrap()));
     }
 }

@@ -35,6 +35,14 @@ need_for_tests() {
     python_package flask-cors
     have chromium-browser || program chromium chromium chromium -
     python_package playwright
+    python_package standardwebhooks
+    # The chart goes to a real Kubernetes API server, and the Compose file's commands are run as processes.
+    program helm - - kubernetes-helm
+    program kube-apiserver - - kubernetes-server
+    program etcd - - etcd
+    program openssl openssl openssl openssl
+    program docker-compose - - docker-compose
+    program curl curl curl curl
     # Installing Debian's package would also start a Prometheus server.
     if ! have apt-get; then
         program promtool - prometheus -
@@ -62,7 +70,6 @@ need_for_bench() {
 
 need_for_lints() {
     program shellcheck shellcheck ShellCheck shellcheck
-    program docker-compose - - docker-compose
     python_package ruff
     python_package mypy
     python_package httpx # mypy reads its types.

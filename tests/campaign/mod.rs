@@ -6,6 +6,7 @@
 //! so a failure prints its whole history.
 
 mod faults;
+mod listener;
 mod mishaps;
 mod model;
 mod stage;
@@ -22,6 +23,7 @@ use futures::future::join_all;
 use tokio_util::sync::CancellationToken;
 
 use faults::Saboteur;
+use listener::Listener;
 use mishaps::Mishaps;
 use stage::Stage;
 use trasher::Trasher;
@@ -44,17 +46,23 @@ fn faults_in(tally: &Tally) -> u64 {
 async fn campaign(seed: u64, faults: u64) -> Tally {
     let stage = Stage::set(seed).await;
     let mishaps = Mishaps::prepare(&stage).await;
+    let mut listener = Listener::new(&stage).await;
     let (mut saboteur, stop) = (Saboteur::start(&stage, mishaps).await, CancellationToken::new());
     let writers = (0..WRITERS).map(|number| Writer::new(&stage, number).write_until(&stop));
     let striking = async {
         saboteur.strike(faults).await;
         stop.cancel();
     };
-    let (mut models, trasher, ()) =
-        tokio::join!(join_all(writers), Trasher::new(&stage).act_until(&stop), striking);
+    let (mut models, trasher, (), ()) = tokio::join!(
+        join_all(writers),
+        Trasher::new(&stage).act_until(&stop),
+        listener.ask_until(&stop),
+        striking
+    );
     trasher.judge().await;
     models.push(saboteur.mishaps.model.clone());
     verdict::judge(&stage, &models).await;
+    listener.judge().await;
     saboteur.assert_all_alive();
     stage.history.tally()
 }

@@ -77,7 +77,8 @@ impl Garage {
         Ok(command)
     }
 
-    fn ask(&self, words: &str) -> Result<String> {
+    /// Runs a command of Garage's own on the server.
+    pub fn ask(&self, words: &str) -> Result<String> {
         let output = self.command(words)?.output()?;
         ensure!(output.status.success(), "garage {words}: {}", String::from_utf8_lossy(&output.stderr));
         Ok(String::from_utf8(output.stdout)?)

@@ -1,9 +1,9 @@
 //! The queue as it lies in Redis, read and written without the product's code.
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeMap, BTreeSet};
 
 use redis::FromRedisValue;
-use serde_json::json;
+use serde_json::{Value, json};
 use uuid::Uuid;
 
 use super::instance::Instance;
@@ -44,6 +44,21 @@ impl Messages {
     /// The ids of the messages whose payloads a lane stores.
     pub fn stored(&self, lane: &str) -> Vec<String> {
         self.ask(&["HKEYS", &format!("{lane}:data")])
+    }
+
+    /// The type and the JSON of every event on the stream.
+    pub fn events(&self) -> Vec<(String, Value)> {
+        let entries: Vec<redis::Value> = self.ask(&["XRANGE", "offcut:events", "-", "+"]);
+        let event = |entry| {
+            let (_, fields): (String, BTreeMap<String, String>) = redis::from_redis_value(entry).unwrap();
+            (fields["type"].clone(), serde_json::from_str(&fields["json"]).unwrap())
+        };
+        entries.into_iter().map(event).collect()
+    }
+
+    /// Adds a request to the stream, and gives its entry's id.
+    pub fn request(&self, fields: &[&str]) -> String {
+        self.ask(&[&["XADD", "offcut:requests", "*"], fields].concat())
     }
 
     pub fn keys(&self) -> BTreeSet<String> {

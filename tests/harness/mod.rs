@@ -11,6 +11,7 @@ pub mod instance;
 pub mod messages;
 pub mod place;
 pub mod proxy;
+pub mod receiver;
 pub mod servers;
 pub mod stage;
 pub mod synthetic;

@@ -1,0 +1,62 @@
+//! Work that is larger than one request to the server.
+
+use chrono::{TimeDelta, Utc};
+
+use super::*;
+use crate::harness::terminal::Question;
+
+#[tokio::test]
+async fn long_lists_and_plans_are_whole_and_an_answer_covers_only_what_was_shown() {
+    let served = Served::start("").await;
+    let laptop = served.laptop("me --role admin").await;
+    let row = |n| format!("s{},{n}.tar,{}\n", n / 100, (Utc::now() - TimeDelta::minutes(n)).to_rfc3339());
+    std::fs::write(
+        laptop.dir.join("rows.csv"),
+        format!("site,location,taken_at\n{}", String::from_iter((0..1100).map(row))),
+    )
+    .unwrap();
+    laptop.ok("backup import prod rows.csv --policy pro").await;
+    assert_eq!(laptop.ok("backup list prod").await, served.offcut.ok("backup list prod").await);
+    assert_eq!(laptop.list("backup list prod --limit 1001").await.len(), 1001);
+    assert_eq!(laptop.json("plan prod").await["items"].as_array().unwrap().len(), 1100);
+
+    laptop.ok("policy set one --keep-last 1").await;
+    let add = async |day: u32| {
+        served.place.put(&format!("shop/{day}"), "data").await;
+        laptop.ok(&format!("backup add prod shop shop/{day} --taken-at 2025-01-0{day} --policy one")).await;
+    };
+    add(2).await;
+    add(3).await;
+    let question = Question::of(&laptop, "run prod --site shop --inline").await;
+    add(1).await;
+    assert_eq!(question.answer("y").await, 0);
+    assert_eq!(Vec::from_iter(served.place.keys().await), ["shop/1", "shop/3"]);
+}
+
+#[tokio::test]
+async fn a_deletion_that_outlasts_the_servers_time_for_a_call_is_continued_and_added_up() {
+    let served = Served::start("--request-timeout 15s").await;
+    let laptop = served.laptop("me --role admin").await;
+    let long_ago = Utc::now() - TimeDelta::days(90);
+    for number in 0..8000 {
+        served.place.put_aged(&format!("managed/t-{:032x}/{number}", number / 1000), "x", long_ago).await;
+    }
+    served.place.put("neighbour", "x").await;
+    laptop.ok("env update prod --delete-rate 1").await;
+    let done = laptop
+        .json("env orphaned-locations prod --delete --yes --allow-empty-catalog --time-limit off")
+        .await;
+    let files =
+        done["locations"].as_array().unwrap().iter().map(|one| one["files_deleted"].as_u64().unwrap());
+    assert_eq!((Vec::from_iter(files), &done["complete"]), (vec![1000; 8], &true.into()));
+    assert!(laptop.list("audit list --event ORPHANED_LOCATIONS_DELETED").await.len() > 1);
+    assert_eq!(Vec::from_iter(served.place.keys().await), ["neighbour"]);
+}
+
+#[tokio::test]
+async fn a_file_over_the_limit_of_an_upload_is_refused() {
+    let served = Served::start("").await;
+    let laptop = served.laptop("me --role admin").await;
+    std::fs::File::create(laptop.dir.join("huge.csv")).unwrap().set_len(65 << 20).unwrap();
+    laptop.fails(2, "backup import prod huge.csv", "larger than 64 MiB").await;
+}
