@@ -3,9 +3,11 @@
 
 pub mod audit;
 pub mod backups;
+pub mod configuration;
 pub mod doctor;
 mod environments;
 mod holds;
+pub mod http;
 mod import;
 pub mod leftovers;
 mod operations;
@@ -16,12 +18,14 @@ mod processes;
 pub mod prune;
 mod redaction;
 pub mod report;
+pub mod requests;
 pub mod runs;
 pub mod sites;
 pub mod sources;
 mod tables;
 mod tokens;
 pub mod trash;
+pub mod webhooks;
 pub mod why;
 
 pub use operations::{CONCURRENCY, Operations, Servers};

@@ -3,6 +3,7 @@
 pub mod cause;
 pub mod census;
 pub mod code;
+pub mod constant;
 pub mod environment;
 pub mod error;
 pub mod event;
