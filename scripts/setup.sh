@@ -27,8 +27,10 @@ need_for_tests() {
     need_for_demo
     program minio - - minio-server
     program garage - - garage
-    # conda-forge has no MariaDB server, and the tests take either.
-    have mysqld || program mariadbd mariadb-server mariadb-server mysql-server
+    program mariadbd mariadb-server mariadb-server -
+    # MariaDB has a mysqld too, so only the cache's own is known to be MySQL.
+    [[ -x $cache/tools/bin/mysqld ]] || from_conda+=' mysql-server=8.4'
+    program pgbouncer pgbouncer pgbouncer -
     # Real backups are made with these, pruned, and then restored or checked.
     program mariadb-backup mariadb-backup mariadb-backup -
     program duplicity duplicity duplicity -

@@ -24,6 +24,7 @@ mod places;
 mod private_servers;
 mod remote;
 mod report;
+mod services;
 mod sources;
 mod storage;
 mod strain;

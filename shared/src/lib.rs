@@ -3,6 +3,7 @@
 pub mod access;
 pub mod audit;
 pub mod catalog;
+pub mod database_url;
 mod meters;
 pub mod monitoring;
 pub mod outbox;

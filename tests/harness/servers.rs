@@ -1,6 +1,7 @@
 //! Real servers. A shared one starts at its first use; all go, with their files, when the tests end.
 
 use std::fs;
+use std::io::Write;
 use std::net::{Ipv4Addr, TcpStream};
 use std::path::{Path, PathBuf};
 use std::process::Command;
@@ -22,9 +23,9 @@ pub const REGION: &str = "us-east-1";
 
 const MYSQL_PASSWORD: &str = "dummy-mysql-password";
 
-/// A name that no other test uses, fit for a database, a bucket or a container.
+/// A name that no other test uses, fit for a database, a MySQL account, a bucket or a container.
 pub fn fresh_name() -> String {
-    format!("t{}", Uuid::new_v4().simple())
+    format!("t{}", &Uuid::new_v4().simple().to_string()[..31])
 }
 
 /// A new empty directory, with no link in its path.
@@ -71,9 +72,20 @@ pub async fn fresh_database_on(server: &Postgres) -> String {
     format!("{}/{name}", url.strip_suffix("/postgres").unwrap())
 }
 
-/// The URL of a new empty database on the shared MariaDB, or on MySQL where only that is installed.
+/// The URL of a new empty database on the shared MariaDB or, with `OFFCUT_TEST_MYSQL` set, on MySQL itself.
+///
+/// It adds the test's name to the file that `OFFCUT_TEST_LIST` names, so that `scripts/test` can run it on both.
 pub async fn fresh_mysql_database() -> String {
-    static SERVER: LazyLock<Result<Server>> = LazyLock::new(start_mysql);
+    static SERVER: LazyLock<Result<Server>> =
+        LazyLock::new(|| start_mysql(std::env::var_os("OFFCUT_TEST_MYSQL").is_none()));
+    if let (Some(list), Some(test)) = (std::env::var_os("OFFCUT_TEST_LIST"), std::thread::current().name()) {
+        fs::File::options()
+            .append(true)
+            .open(list)
+            .unwrap()
+            .write_all(format!("{test}\n").as_bytes())
+            .unwrap();
+    }
     let (port, name) = (started(&SERVER).port, fresh_name());
     let url = format!("mysql://tests:{MYSQL_PASSWORD}@127.0.0.1:{port}");
     let mut admin = MySqlConnection::connect(&url).await.unwrap();
@@ -117,7 +129,7 @@ fn started<T>(server: &LazyLock<Result<T>>) -> &T {
     server.as_ref().unwrap_or_else(|error| panic!("{error:#}"))
 }
 
-pub(super) struct Server {
+pub struct Server {
     port: u16,
     _process: Process,
 }
@@ -158,23 +170,38 @@ fn start_moto() -> Result<Server> {
     Server::start("moto", moto.args(["--host", "127.0.0.1", "--port", &port.to_string()]), &fresh_dir(), port)
 }
 
-fn start_mysql() -> Result<Server> {
+/// MariaDB installs a `mysqld` too.
+fn real_mysqld() -> Result<PathBuf> {
+    let is_real = |program: &PathBuf| {
+        Command::new(program)
+            .arg("--version")
+            .output()
+            .is_ok_and(|said| !String::from_utf8_lossy(&said.stdout).contains("MariaDB"))
+    };
+    programs::find(&["mysqld"])
+        .into_iter()
+        .find(is_real)
+        .context("MySQL is not installed; scripts/test installs it")
+}
+
+fn start_mysql(is_mariadb: bool) -> Result<Server> {
     let (dir, port) = (fresh_dir(), free_port()?);
     let command = |name| -> Result<Command> {
-        let mut command = Command::new(program(name)?);
+        let mut command = Command::new(if is_mariadb { program(name)? } else { real_mysqld()? });
         command.arg("--no-defaults").arg(format!("--datadir={}/data", dir.display()));
         command.arg("--innodb-flush-log-at-trx-commit=0");
         command.args(rustix::process::geteuid().is_root().then_some("--user=root"));
         Ok(command)
     };
     let (mut install, mut server);
-    if program("mariadb-install-db").is_ok() {
+    if is_mariadb {
         (install, server) = (command("mariadb-install-db")?, command("mariadbd")?);
         install.args(["--auth-root-authentication-method=normal", "--skip-test-db"]);
     } else {
         (install, server) = (command("mysqld")?, command("mysqld")?);
         install.arg("--initialize-insecure");
-        server.arg("--mysqlx=off");
+        // With no TLS, its default sign-in needs RSA, as it does behind a cloud's proxy.
+        server.args(["--mysqlx=off", "--tls-version=", "--skip-log-bin"]);
     }
     Process::spawn("MySQL's set-up", &install, "KILL", &dir.join("install.log"))?.finish()?;
 

@@ -4,15 +4,13 @@
 mod searchable;
 mod whole_rows;
 
-use std::str::FromStr;
 use std::time::Duration;
 
 use futures::stream::BoxStream;
 use futures::{StreamExt, TryStreamExt};
 use offcut_shared::protocol::text;
-use offcut_shared::{Code, Error, Result};
-use sqlx::mysql::{MySqlConnectOptions, MySqlDatabaseError};
-use sqlx::postgres::PgConnectOptions;
+use offcut_shared::{Code, Error, Result, database_url};
+use sqlx::mysql::MySqlDatabaseError;
 use sqlx::{AssertSqlSafe, ConnectOptions, Connection, MySqlConnection, PgConnection, Row};
 
 use super::definition::Fault;
@@ -30,6 +28,8 @@ const SILENCE: Duration = Duration::from_secs(120);
 const POSTGRES_LIMITS: &[&str] = &[
     "SET statement_timeout = '10min'; SET lock_timeout = '15s'; SET idle_in_transaction_session_timeout = '2min'",
     "SET client_connection_check_interval = '1s'",
+    // This is no limit, but without it a copy of a row could lose the last digits of a float.
+    "SET extra_float_digits = 3",
 ];
 const MYSQL_LIMITS: &[&str] = &[
     "SET SESSION lock_wait_timeout = 15, wait_timeout = 120",
@@ -198,27 +198,17 @@ impl Database {
             ))
         })?;
         let url = url.trim();
-        let malformed = || {
-            Code::SourceRefused.error(format!(
-                "{variable} holds no valid URL: write postgres:// or mysql://USER:PASSWORD@HOST:PORT/DATABASE, \
-                 with any punctuation in the password percent-encoded"
-            ))
-        };
+        let refused = |cause| Code::SourceRefused.error(format!("the URL in {variable} {cause}"));
         let connecting = async {
             Ok(if url.starts_with("postgres") {
-                let options = PgConnectOptions::from_str(url).map_err(|_| malformed())?;
-                options
-                    .application_name("offcut")
-                    .disable_statement_logging()
-                    .connect()
-                    .await
-                    .map(Client::Postgres)
+                database_url::postgres(url).map_err(refused)?.connect().await.map(Client::Postgres)
             } else if url.starts_with("mysql") || url.starts_with("mariadb") {
-                let options = MySqlConnectOptions::from_str(url).map_err(|_| malformed())?;
-                let options = options.timezone("+00:00".to_owned()).charset("utf8mb4");
-                options.disable_statement_logging().connect().await.map(Client::MySql)
+                let options = database_url::mysql(url).map_err(refused)?;
+                options.timezone("+00:00".to_owned()).charset("utf8mb4").connect().await.map(Client::MySql)
             } else {
-                return Err(malformed());
+                return Err(Code::SourceRefused.error(format!(
+                    "{variable} holds no valid URL: write postgres:// or mysql://USER:PASSWORD@HOST:PORT/DATABASE"
+                )));
             })
         };
         let say =

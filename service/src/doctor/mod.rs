@@ -6,6 +6,7 @@ mod roots;
 mod stores;
 mod trash;
 mod webhooks;
+mod zones;
 
 use futures::{StreamExt, stream};
 use offcut_shared::catalog::{Catalog, identity, schema};
@@ -13,7 +14,7 @@ use offcut_shared::protocol::constant::{self, Constant};
 use offcut_shared::queue::delivery::Queue;
 use offcut_shared::queue::heartbeats::{self, Service};
 use offcut_shared::records::{environments, source_parts, sources};
-use offcut_shared::{Class, Error, Result};
+use offcut_shared::{Class, Code, Error, Result};
 use serde::{Deserialize, Serialize};
 
 use crate::operations::{CONCURRENCY, Operations, Servers};
@@ -79,7 +80,7 @@ pub async fn examine(servers: &Servers) -> Vec<Finding> {
     let redis = Finding::of("redis", &queue, "Redis answers");
     let catalog = match connected {
         Ok(operations) => operations.catalog,
-        Err(error) if error.class() == Class::Failed => {
+        Err(error) if error.class() == Class::Failed && error.code != Code::ServerUnsupported => {
             return vec![database, Finding::of::<()>("schema", &Err(error), ""), redis];
         }
         unreachable => return vec![Finding::of("database", &unreachable, ""), redis],
@@ -117,6 +118,7 @@ async fn with_catalog(catalog: &Catalog, findings: &mut Vec<Finding>) -> Result<
         findings.push(Finding::new("storage", Status::Warning, message));
         return Ok(());
     }
+    findings.extend(zones::check(catalog, &environments).await?);
     let clock = stores::DatabaseClock::read(catalog).await?;
     let checks = environments.iter().map(|environment| async move {
         let mut findings = stores::check(environment, clock).await;

@@ -3,7 +3,6 @@
 pub mod identity;
 pub mod schema;
 
-use std::str::FromStr;
 use std::sync::Arc;
 use std::time::Duration;
 
@@ -15,9 +14,11 @@ use tokio::sync::Mutex;
 
 use crate::protocol::lease_term::LeaseTerm;
 use crate::protocol::text;
-use crate::{Code, Result};
+use crate::{Code, Result, database_url};
 
 pub type Transaction = sqlx::Transaction<'static, Postgres>;
+
+const OLDEST_POSTGRES: u32 = 14;
 
 const CONNECT_TIMEOUT: Duration = Duration::from_secs(5);
 
@@ -45,8 +46,8 @@ impl Catalog {
             .acquire_timeout(CONNECT_TIMEOUT * 2)
             .after_connect(move |connection, _| {
                 // The lock is only safe under READ COMMITTED. The planner's settings keep batched probes on their
-// indexes, whatever size the tables had when they were last analysed. No statement runs for ever, and
-// from Postgres 14 on none outlives its process.
+                // indexes, whatever size the tables had when they were last analysed. No statement runs for ever, and
+                // none outlives its process.
                 let settings = "SELECT set_config('search_path', 'offcut', false),
                     set_config('default_transaction_isolation', 'read committed', false),
                     set_config('idle_in_transaction_session_timeout', $1, false),
@@ -98,17 +99,10 @@ pub(crate) async fn now(connection: &mut PgConnection) -> Result<DateTime<Utc>> 
 
 /// Makes one connection directly, because a pool would hide the cause of a failure behind its own timeout.
 async fn connect(url: &str) -> Result<(PgConnectOptions, PgConnection)> {
-    let options = PgConnectOptions::from_str(url)
-        .ok()
-        .filter(|_| url.starts_with("postgres"))
-        .ok_or_else(|| {
-            Code::InvalidInput
-                .error("the database URL is malformed: write postgres://USER:PASSWORD@HOST:PORT/DATABASE")
-        })?
-        .application_name("offcut")
-        .disable_statement_logging();
+    let options = database_url::postgres(url)
+        .map_err(|cause| Code::InvalidInput.error(format!("the database URL {cause}")))?;
     let cause = match tokio::time::timeout(CONNECT_TIMEOUT, options.connect()).await {
-        Ok(Ok(connection)) => return Ok((options, connection)),
+        Ok(Ok(connection)) => return require_supported(&connection).map(|()| (options, connection)),
         Ok(Err(error)) => {
             error.as_database_error().map_or_else(|| error.to_string(), |e| e.message().to_owned())
         }
@@ -118,6 +112,15 @@ async fn connect(url: &str) -> Result<(PgConnectOptions, PgConnection)> {
         "cannot connect to Postgres at {} ({cause}): check that it is running, and OFFCUT_DATABASE_URL",
         text::address(url)
     )))
+}
+
+fn require_supported(connection: &PgConnection) -> Result<()> {
+    match connection.server_version_num().map(|number| number / 10_000) {
+        Some(version @ ..OLDEST_POSTGRES) => Err(Code::ServerUnsupported.error(format!(
+            "the catalog is on Postgres {version}, and Offcut needs {OLDEST_POSTGRES} or later: upgrade it"
+        ))),
+        _ => Ok(()),
+    }
 }
 
 /// One column of a batch, as an array to bind.

@@ -40,5 +40,5 @@ codes! {
         TimedOut Internal Interrupted ServerUnavailable;
     /// A server said no. Trying again will not help until a person acts.
     Failed: SchemaOutdated MigrationFailed CatalogRefused CatalogUnreadable StorageRefused SourceRefused
-        ReferencesVanished JobFailed CommandFailed;
+        ServerUnsupported ReferencesVanished JobFailed CommandFailed;
 }

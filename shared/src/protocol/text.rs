@@ -47,7 +47,8 @@ pub fn printable(text: &str) -> Cow<'_, str> {
 
 /// A server's URL without its user, password or query.
 pub fn address(url: &str) -> String {
-    match url::Url::parse(url) {
+    // A URL with a user and no host names a socket among its settings.
+    match url::Url::parse(&url.replacen("@/", "@localhost/", 1)) {
         // An unescaped `/`, `?` or `#` in a password moves the rest of it out of the authority.
         Ok(parsed) if !parsed[url::Position::BeforePath..].contains('@') => {
             format!("{}://{}", parsed.scheme(), &parsed[url::Position::BeforeHost..url::Position::AfterPath])

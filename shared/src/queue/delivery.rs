@@ -5,35 +5,33 @@
 //! so apalis's retries and acknowledgements stay unused.
 
 use std::convert::Infallible;
-use std::future::poll_fn;
 use std::sync::Arc;
 use std::task::{Context, Poll};
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
 use apalis::prelude::{Backend, Identity, Task, TaskBuilder, TaskId, WorkerBuilder, WorkerContext};
 use apalis_core::backend::BackendConfig;
 use apalis_core::backend::finalize::Ephemeral;
-use apalis_redis::{Config, RedisStorage, queries};
+use apalis_redis::{Config, queries};
 use futures::stream::{self, BoxStream, StreamExt};
-use redis::aio::{ConnectionManager, ConnectionManagerConfig};
 use serde::{Deserialize, Serialize};
 use tokio::sync::Notify;
 use tokio_util::sync::CancellationToken;
 use uuid::Uuid;
 
 use super::jobs;
+use super::server::Server;
+use crate::Result;
 use crate::catalog::Catalog;
 use crate::protocol::job::Lane;
-use crate::protocol::text;
 use crate::safety::upkeep;
-use crate::{Code, Error, Result};
 
 /// The backlog stays in Postgres. A few thousand messages due at once break apalis's fetch script,
 /// and a job cannot overtake those that are already in Redis.
 const MAX_DEPTH: i64 = 32;
 
-/// redis's default of 500 ms reads every short pause as an outage.
-const TIMEOUT: Duration = Duration::from_secs(4);
+/// How often a receiver shows that it is alive.
+const HEARTBEAT: Duration = Duration::from_secs(30);
 
 /// A receiver that has been silent for this long was killed, and its registration is removed.
 const STALE_RECEIVER_SECONDS: i64 = 3600;
@@ -54,37 +52,18 @@ pub struct Message {
 
 #[derive(Clone)]
 pub struct Queue {
-    connection: ConnectionManager,
-    address: String,
+    server: Arc<Server>,
     /// Wakes this process's idle worker when the process has sent a message.
     sent: Arc<Notify>,
 }
 
 fn config(lane: Lane) -> Config {
-    let config = Config::default().queue(format!("offcut:{lane}")).batch_size(1);
-    // apalis would forget a silent receiver after ten of its 30 s heartbeats, and leave its keys for ever.
-    config.missed_heartbeats(STALE_RECEIVER_SECONDS as usize).lock_tasks(false).emit_events(false)
-}
-
-fn unavailable(address: &str, error: impl std::fmt::Display) -> Error {
-    Code::QueueUnavailable.error(format!(
-        "cannot use Redis at {address} ({error}): check that it is running, and OFFCUT_REDIS_URL"
-    ))
+    Config::default().queue(format!("offcut:{lane}")).batch_size(1).lock_tasks(false).emit_events(false)
 }
 
 impl Queue {
     pub async fn connect(url: &str) -> Result<Self> {
-        let address = text::address(url);
-        let client = redis::Client::open(url).map_err(|_| {
-            Code::InvalidInput.error("the Redis URL is malformed: write redis://[:PASSWORD@]HOST:PORT")
-        })?;
-        let settings = ConnectionManagerConfig::new()
-            .set_connection_timeout(Some(TIMEOUT))
-            .set_response_timeout(Some(TIMEOUT))
-            .set_number_of_retries(0);
-        let connection = ConnectionManager::new_with_config(client, settings).await;
-        let connection = connection.map_err(|error| unavailable(&address, error))?;
-        let queue = Self { connection, address, sent: Arc::default() };
+        let queue = Self { server: Arc::new(Server::connect(url).await?), sent: Arc::default() };
         queue.depth(Lane::Manual).await?;
         Ok(queue)
     }
@@ -100,9 +79,9 @@ impl Queue {
 
     pub(super) async fn query<T: redis::FromRedisValue>(&self, commands: &redis::Pipeline) -> Result<T> {
         commands
-            .query_async(&mut self.connection.clone())
+            .query_async(&mut self.server.connection().await?)
             .await
-            .map_err(|error| unavailable(&self.address, error))
+            .map_err(|error| self.server.failure(error))
     }
 
     /// Sends a message for each job that is owed one, while there is room.
@@ -121,9 +100,9 @@ impl Queue {
             };
             let tasks: Vec<_> = jobs::take_unsent(catalog, lane, room).await?.into_iter().map(task).collect();
             if !tasks.is_empty() {
-                let mut connection = self.connection.clone();
+                let mut connection = self.server.connection().await?;
                 let pushed = queries::push_tasks(&mut connection, &config(lane), &tasks).await;
-                pushed.map_err(|error| unavailable(&self.address, error))?;
+                pushed.map_err(|error| self.server.failure(error))?;
                 self.sent.notify_one();
             }
         }
@@ -207,10 +186,8 @@ impl Queue {
         for name in names {
             self.unregister(&config, &WorkerContext::new(&name)).await?;
         }
-        let storage = RedisStorage::new(self.connection.clone()).with_config(config.clone());
-        // apalis refuses a name that it has seen lately, even after a clean exit.
         let name = WorkerContext::new(&format!("receiver-{}", Uuid::new_v4()));
-        Ok(Receiver { queue: self.clone(), config, storage, name })
+        Ok(Receiver { queue: self.clone(), config, name, registered_at: None })
     }
 
     async fn unregister(&self, config: &Config, name: &WorkerContext) -> Result<()> {
@@ -257,20 +234,24 @@ pub async fn repeat<F: Future<Output = Result<()>>>(
 pub struct Receiver {
     queue: Queue,
     config: Config,
-    storage: RedisStorage<Message>,
     name: WorkerContext,
+    registered_at: Option<Instant>,
 }
 
 impl Receiver {
     /// Takes the next message, if one waits. One that cannot be decoded is dropped.
     pub async fn receive(&mut self) -> Result<Option<Message>> {
-        let broken = |error| unavailable(&self.queue.address, error);
         loop {
-            // This registers the receiver, and sends its heartbeat when one is due.
-            poll_fn(|context| self.storage.poll_ready(context, &self.name)).await.map_err(broken)?;
-            let mut connection = self.queue.connection.clone();
+            // apalis's own registration would also write a key outside `offcut:`, which an account may not be allowed.
+            if self.registered_at.is_none_or(|at| at.elapsed() > HEARTBEAT) {
+                let (set, now) = (self.config.workers_set(), chrono::Utc::now().timestamp());
+                self.queue.query::<()>(redis::pipe().zadd(set, self.name.name(), now)).await?;
+                self.registered_at = Some(Instant::now());
+            }
             let tasks =
-                queries::fetch_next(&mut connection, &self.name, &self.config).await.map_err(broken)?;
+                queries::fetch_next(&mut self.queue.server.connection().await?, &self.name, &self.config)
+                    .await;
+            let tasks = tasks.map_err(|error| self.queue.server.failure(error))?;
             let Some(task) = tasks.into_iter().next() else { return Ok(None) };
             self.queue.remove_fetched(&self.config, &self.name).await?;
             match serde_json::from_slice(&task.args) {

@@ -10,4 +10,5 @@ pub mod progress;
 pub mod rates;
 pub mod requests;
 pub mod runs;
+mod server;
 pub mod streams;

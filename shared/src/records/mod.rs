@@ -17,4 +17,5 @@ pub mod sites;
 pub mod source_parts;
 pub mod sources;
 pub mod tables;
+pub mod time_zones;
 pub mod unused_files;
