@@ -108,6 +108,7 @@ async fn a_mistake_is_refused_with_its_line_and_nothing_else_in_the_file_is_appl
         ("[policies.p]\nkeep_last = -1", "not a count"),
         ("[policies.p]\nkeep_within = '6m'", "6mo"),
         ("[policies.p]\nkeep_within = 7d", "quoted"),
+        ("[policies.p]\nkeep_last =\u{a0}2", "no-break space"),
         ("[policies.p]", "no keep rule"),
         ("[policies.new]", "duplicate"),
         ("[policy.p]", "unknown field `policy`"),
@@ -175,7 +176,7 @@ async fn what_the_file_leaves_out_stays() {
     offcut.ok("env pause prod").await;
     let before = offcut.ok("export").await;
     write(&offcut, "");
-    assert_eq!(offcut.json(APPLY).await["changes"], json!([]));
+    assert!(offcut.ok(APPLY).await.contains("Warning: the file names no policy"));
     write(&offcut, "[environments.prod]\nundo = '3d'\n");
     offcut.ok(APPLY).await;
     assert_eq!(offcut.ok("export").await, before.replace("undo = \"7d\"", "undo = \"3d\""));

@@ -11,6 +11,10 @@ use toml::de::{DeTable, DeValue};
 pub(crate) const URL_IN_FILE: &str = "the database's URL does not belong in this file: put it in a variable, and write \
                                       the variable's name under [database] as url_env = \"NAME\"";
 
+/// What word processors and chats put in place of a space and of quotes. An editor hardly shows the difference.
+const TYPOGRAPHY: [char; 5] = ['\u{a0}', '‘', '’', '“', '”'];
+const TYPOGRAPHY_HINT: &str = " (the line has a no-break space or a curly quote: type a plain one)";
+
 /// What a file is meant to be.
 #[derive(Clone, Copy)]
 pub struct Purpose {
@@ -51,7 +55,10 @@ impl TomlFile {
                 cause if cause.contains("://") && cause.contains('@') => URL_IN_FILE,
                 cause => cause,
             };
-            self.code.error(cause).at_line(error.span().map(|span| self.line_at(span.start)))
+            let line = error.span().map(|span| self.line_at(span.start));
+            let written = line.and_then(|line| self.text.lines().nth(line as usize - 1)).unwrap_or_default();
+            let hint = if written.contains(TYPOGRAPHY) { TYPOGRAPHY_HINT } else { "" };
+            self.code.error(format!("{cause}{hint}")).at_line(line)
         })
     }
 

@@ -1,8 +1,11 @@
 //! Work that is larger than one request to the server.
 
 use chrono::{TimeDelta, Utc};
+use rustix::process::Signal;
 
 use super::*;
+use crate::harness::instance::eventually;
+use crate::harness::stage::waits_for;
 use crate::harness::terminal::Question;
 
 #[tokio::test]
@@ -33,19 +36,52 @@ async fn long_lists_and_plans_are_whole_and_an_answer_covers_only_what_was_shown
     assert_eq!(Vec::from_iter(served.place.keys().await), ["shop/1", "shop/3"]);
 }
 
-#[tokio::test]
-async fn a_deletion_that_outlasts_the_servers_time_for_a_call_is_continued_and_added_up() {
+const DELETE_ORPHANS: &str =
+    "env orphaned-locations prod --delete --yes --allow-empty-catalog --time-limit off";
+
+/// Eight orphaned directories, which take longer to delete than the five seconds that the server gives a call.
+async fn with_slow_orphans() -> (Served, Instance) {
     let served = Served::start("--request-timeout 15s").await;
     let laptop = served.laptop("me --role admin").await;
     let long_ago = Utc::now() - TimeDelta::days(90);
     for number in 0..8000 {
-        served.place.put_aged(&format!("managed/t-{:032x}/{number}", number / 1000), "x", long_ago).await;
+        served.place.put_aged(&format!("managed/t-{:032x}/{number}", number / 1000), "", long_ago).await;
     }
     served.place.put("neighbour", "x").await;
     laptop.ok("env update prod --delete-rate 1").await;
-    let done = laptop
-        .json("env orphaned-locations prod --delete --yes --allow-empty-catalog --time-limit off")
-        .await;
+    (served, laptop)
+}
+
+#[tokio::test]
+async fn an_emptying_that_outlasts_the_servers_time_for_a_call_is_continued_and_added_up() {
+    let (served, laptop) = with_slow_orphans().await;
+    laptop.ok("env update prod --trash 7d --delete-rate off").await;
+    laptop.ok(DELETE_ORPHANS).await;
+    laptop.ok("env update prod --delete-rate 1").await;
+    let done = laptop.json("trash empty prod --yes").await;
+    assert_eq!([&done["emptied"], &done["files_deleted"]], [8, 8000]);
+    assert!(laptop.list("audit list --event TRASH_EMPTIED").await.len() > 1);
+    assert_eq!(Vec::from_iter(served.place.keys().await), ["neighbour"]);
+}
+
+#[tokio::test]
+async fn ctrl_c_cancels_a_run_that_the_server_is_doing() {
+    let served = Served::start("").await;
+    let (laptop, catalog) = (served.laptop("me --role admin").await, served.offcut.catalog().await);
+    let mut blocker = catalog.begin().await.unwrap();
+    sqlx::query("LOCK TABLE scans IN SHARE MODE").execute(&mut *blocker).await.unwrap();
+    let mut command = laptop.spawn("run prod --inline --yes");
+    eventually("the scan waits", async || waits_for(&catalog, "relation").await.then_some(())).await;
+    command.signal(Signal::INT);
+    let run = served.offcut.ended(&served.offcut.list("runs list").await[0]).await;
+    blocker.rollback().await.unwrap();
+    assert_eq!((command.wait().await, &run["state"]), (Some(1), &"cancelled".into()));
+}
+
+#[tokio::test]
+async fn a_deletion_that_outlasts_the_servers_time_for_a_call_is_continued_and_added_up() {
+    let (served, laptop) = with_slow_orphans().await;
+    let done = laptop.json(DELETE_ORPHANS).await;
     let files =
         done["locations"].as_array().unwrap().iter().map(|one| one["files_deleted"].as_u64().unwrap());
     assert_eq!((Vec::from_iter(files), &done["complete"]), (vec![1000; 8], &true.into()));

@@ -57,19 +57,19 @@ pub async fn run(Args { file: path, dry_run, yes }: Args, context: &Context) -> 
 }
 
 fn describe(applied: &Applied) -> String {
+    let warnings = render::notes("Warning", &applied.warnings, applied.warnings.len());
     if applied.changes.is_empty() {
-        return "No changes: the catalog already agrees with the file.".into();
+        return format!("No changes: the catalog already agrees with the file.{warnings}");
     }
     let expiry = match applied.newly_expired {
         0 => "No more backups expire.".into(),
         more => format!("This expires {} that would stay. The next run deletes them.", count(more, "backup")),
     };
     format!(
-        "{}\n{} {}. {expiry}{}",
+        "{}\n{} {}. {expiry}{warnings}",
         String::from_iter(applied.changes.iter().map(lines)),
         if applied.dry_run { "It would make" } else { "Made" },
         count(applied.changes.len(), "change"),
-        render::notes("Warning", &applied.warnings, applied.warnings.len())
     )
 }
 

@@ -53,6 +53,9 @@ impl Operations {
         };
         let (mut tx, mut names, mut sources) =
             (configuration::begin(&self.catalog).await?, Vec::new(), Vec::new());
+        if wanted.policies.is_empty() && wanted.environments.is_empty() && wanted.webhooks.is_empty() {
+            applying.applied.warnings.push("the file names no policy, environment or webhook".into());
+        }
         for (name, table) in wanted.policies {
             let set = if names.contains(&policies::canonical(&name)) {
                 Err(Code::InvalidConfiguration.error("another table names the same policy, in another case"))

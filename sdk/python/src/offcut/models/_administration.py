@@ -70,6 +70,7 @@ class Finding:
     environment: str | None
     status: Literal["ok", "warning", "failed"]
     message: str
+    error: dict[str, Any] | None
 
 
 @dataclass(frozen=True)
