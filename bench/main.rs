@@ -5,6 +5,7 @@
 mod baseline;
 mod bill;
 mod bucket;
+mod console;
 mod data;
 mod disk;
 mod figures;
@@ -57,6 +58,7 @@ async fn main() {
         "workers" => service::workers,
         "claims" => service::claims,
         "bill" => bill::compare,
+        "console" => console::pages,
         "wake" => service::wake,
     }
 }

@@ -35,6 +35,7 @@ need_for_tests() {
     python_package flask-cors
     have chromium-browser || program chromium chromium chromium -
     python_package playwright
+    node_library axe-core
     # Installing Debian's package would also start a Prometheus server.
     if ! have apt-get; then
         program promtool - prometheus -
@@ -74,6 +75,7 @@ for dir in /usr/lib/postgresql/*/bin /usr/pgsql-*/bin {/opt/homebrew,/usr/local}
     if [[ -d $dir ]]; then PATH=$PATH:$dir; fi
 done
 export PATH=$PATH:$cache/tools/bin:$cache/micromamba/bin
+export NODE_LIBRARIES=$cache/tools/lib/node_modules
 
 from_system='' from_deb='' from_conda='' from_npm='' from_pip=''
 
@@ -130,6 +132,13 @@ node_package() {
     if have "$1"; then return; fi
     program npm npm nodejs-npm nodejs
     from_npm+=" $2"
+}
+
+# node_library PACKAGE, which the tests find under NODE_LIBRARIES.
+node_library() {
+    if [[ -d $NODE_LIBRARIES/$1 ]]; then return; fi
+    program npm npm nodejs-npm nodejs
+    from_npm+=" $1"
 }
 
 # python_package REQUIREMENT, written with no spaces.

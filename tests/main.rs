@@ -9,6 +9,7 @@ mod campaign;
 mod cases;
 mod cheaper;
 mod compatibility;
+mod console;
 mod doctor;
 mod errors;
 mod evidence;

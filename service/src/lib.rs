@@ -22,6 +22,7 @@ pub mod sources;
 mod tables;
 mod tokens;
 pub mod trash;
+pub mod views;
 pub mod why;
 
 pub use operations::{CONCURRENCY, Operations, Servers};

@@ -9,6 +9,7 @@ pub mod protocol;
 pub mod queue;
 pub mod records;
 pub mod safety;
+pub mod views;
 
 pub use protocol::code::{Class, Code};
 pub use protocol::error::{Error, Result};
