@@ -36,7 +36,7 @@ impl Operations {
 
     /// The error's subject is what the caller is asked to give up, such as "3 backups".
     pub(crate) async fn refuse_if_more_expire(&self, sites: Selection<'_>, rules: &Policy) -> Result<()> {
-        let lost = newly_expired(&self.catalog, sites, rules).await?;
+        let lost = newly_expired(&self.catalog, sites, rules).await?.count;
         let message = format!("this expires {lost} backups that are kept now");
         if lost == 0 {
             Ok(())

@@ -60,7 +60,7 @@ impl Operations {
         stop: &CancellationToken,
         progress: impl FnMut(usize, usize),
     ) -> Result<Emptied> {
-        actions::empty(&self.scope(env, None).await?, &self.principal, trashed_by, stop, progress).await
+        actions::empty(&self.scope(env, None).await?, &self.principal, trashed_by, None, stop, progress).await
     }
 
     /// What undoing a run would bring back. It is refused as the undoing would be.

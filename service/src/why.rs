@@ -1,5 +1,6 @@
 //! What keeps a location and until when, or which run deleted it and why.
 
+use std::collections::HashMap;
 use std::slice;
 
 use chrono::{DateTime, TimeDelta, Utc};
@@ -107,11 +108,8 @@ async fn verdict(scope: &Scope, record: &Protection) -> Result<(Option<Item>, Op
         let mut connection = scope.catalog.connection().await?;
         let ids = sites::of_backups(&mut connection, slice::from_ref(&record.owner)).await?;
         let families = sites::families(&mut connection, &ids).await?;
-        (
-            &ExpiredBackups,
-            ids,
-            families.first().and_then(|family| falls_due(family, record.owner, scope.as_of)),
-        )
+        let due = |family| falls_due(family, &[record.owner], scope.as_of).remove(&record.owner);
+        (&ExpiredBackups, ids, families.first().and_then(due))
     };
     let page = Vec::from_iter(ids.into_iter().map(Subject::Id));
     let item = planner::plan_page(scope, cleanup, &page, Depth::Preview)
@@ -125,15 +123,30 @@ async fn verdict(scope: &Scope, record: &Protection) -> Result<(Option<Item>, Op
 
 /// With no new backup, a verdict changes only when one of the policy's spans runs out, for the backup itself or for
 /// one that needs it, or when a retired site's time is up.
-fn falls_due(family: &sites::Family, backup: i64, now: DateTime<Utc>) -> Option<DateTime<Utc>> {
-    let (policy, at) = (family.sites[0].policy()?, family.entries().position(|entry| entry.id == backup)?);
-    let history = family.for_rules(|_| false);
-    let is_kept = |time| history.clone().decide(&policy, time + TimeDelta::seconds(1)).verdicts()[at].keeps();
+pub(crate) fn falls_due(
+    family: &sites::Family,
+    backups: &[i64],
+    now: DateTime<Utc>,
+) -> HashMap<i64, DateTime<Utc>> {
+    let Some(policy) = family.sites[0].policy() else { return HashMap::new() };
+    let (history, mut decided) = (family.for_rules(|_| false), HashMap::new());
+    let mut is_kept = |at: usize, time: DateTime<Utc>| {
+        let decide = || {
+            let decision = history.clone().decide(&policy, time + TimeDelta::seconds(1));
+            Vec::from_iter(decision.verdicts().iter().map(|verdict| verdict.keeps()))
+        };
+        decided.entry(time).or_insert_with(decide)[at]
+    };
     let spans = [policy.keep_within, Some(UNFINISHED_GRACE), policy.max_age].into_iter().flatten();
     let ends =
         spans.flat_map(|span| family.entries().map(move |entry| span.after(entry.taken_at, policy.timezone)));
     let retirements = family.sites.iter().filter_map(|site| Some(site.retirement()?.ends_at));
     let mut ends = Vec::from_iter(ends.chain(retirements).filter(|end| *end > now));
     ends.sort_unstable();
-    ends.get(ends.partition_point(|end| is_kept(*end))).copied().filter(|_| is_kept(now))
+    let asked = family.entries().enumerate().filter(|(_, entry)| backups.contains(&entry.id));
+    let due = |(at, entry): (usize, &sites::Entry)| {
+        let end = *ends.get(ends.partition_point(|end| is_kept(at, *end)))?;
+        is_kept(at, now).then_some((entry.id, end))
+    };
+    asked.filter_map(due).collect()
 }

@@ -20,7 +20,7 @@ use super::family::{self, FamilyPlan};
 use super::moves::Mover;
 use crate::actions::Delete;
 use crate::executor::{Action, Cleanup, Depth};
-use crate::plan::{Objection, Section};
+use crate::plan::{Objection, Section, Share};
 use crate::planner::screen;
 use crate::scope::{Scope, storage_error};
 
@@ -159,8 +159,8 @@ async fn sizes(catalog: &Catalog, selection: Selection<'_>) -> Result<Vec<(Subje
 }
 
 /// How many backups of some sites are kept now, and would not be under another policy. Holds are left out.
-pub async fn newly_expired(catalog: &Catalog, selection: Selection<'_>, policy: &Policy) -> Result<u64> {
-    let (now, mut count) = (catalog.now().await?, 0);
+pub async fn newly_expired(catalog: &Catalog, selection: Selection<'_>, policy: &Policy) -> Result<Share> {
+    let (now, mut lost) = (catalog.now().await?, Share::default());
     for page in Subject::pages(sizes(catalog, selection).await?) {
         let ids = Subject::ids(&page);
         let asked: HashSet<&i64> = ids.iter().collect();
@@ -171,12 +171,13 @@ pub async fn newly_expired(catalog: &Catalog, selection: Selection<'_>, policy: 
                 !after.verdicts()[at].keeps()
                     && before.as_ref().is_none_or(|before| before.verdicts()[at].keeps())
             };
-            count += family
-                .entries()
-                .enumerate()
-                .filter(|(at, entry)| is_lost(*at) && asked.contains(&entry.site_id))
-                .count() as u64;
+            for (at, entry) in family.entries().enumerate() {
+                if is_lost(at) && asked.contains(&entry.site_id) {
+                    lost.count += 1;
+                    lost.bytes = lost.bytes.saturating_add(entry.bytes.unwrap_or_default().unsigned_abs());
+                }
+            }
         }
     }
-    Ok(count)
+    Ok(lost)
 }

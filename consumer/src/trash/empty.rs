@@ -38,11 +38,13 @@ pub struct Emptied {
     pub complete: bool,
 }
 
-/// Empties the entries that were made by `trashed_by`, or by now. `progress` gets how many of how many are done.
+/// Empties the entries that were made by `trashed_by`, or by now. With `chosen`, it empties no others.
+/// `progress` gets how many of how many are done.
 pub async fn empty(
     scope: &Scope,
     principal: &str,
     trashed_by: Option<DateTime<Utc>>,
+    chosen: Option<&[i64]>,
     stop: &CancellationToken,
     mut progress: impl FnMut(usize, usize),
 ) -> Result<Emptied> {
@@ -50,7 +52,8 @@ pub async fn empty(
     manual::prepare(catalog, environment, stop).await?;
     sources::refresh(scope).await?;
     preview::require_right_to_delete(scope).await?;
-    let ids = Selection { trashed_by, ..Selection::all(environment.id, scope.audience) }.ids(catalog).await?;
+    let all = Selection::all(environment.id, scope.audience);
+    let ids = Selection { trashed_by, ids: chosen, ..all }.ids(catalog).await?;
     let not_freed_because = scope.store.retention().await;
 
     let call = Call {
@@ -63,9 +66,11 @@ pub async fn empty(
     let mut sweeper = Sweeper::new(scope, &lease, principal, not_freed_because.is_none());
     let working = async {
         let is_own = |name: &Option<String>| scope.audience == Audience::Instance || name.is_some();
-        sweeper
-            .retry(|failed| failed.proposal.cause == Cause::EmptiedTrash && is_own(&failed.proposal.name))
-            .await?;
+        if chosen.is_none() {
+            sweeper
+                .retry(|failed| failed.proposal.cause == Cause::EmptiedTrash && is_own(&failed.proposal.name))
+                .await?;
+        }
         empty_entries(&mut sweeper, &ids, |done| progress(done, ids.len())).await
     };
     let outcome = jobs::until_stopped(&lease, jobs::DRAIN, working).await;

@@ -41,6 +41,8 @@ pub enum Wanted<'a> {
     Run(Uuid),
     /// The entries at this location or inside it.
     Location(&'a str),
+    /// Those of these entries that the environment still has.
+    Entries(&'a [i64]),
 }
 
 #[derive(Debug, Default, Serialize, utoipa::ToSchema)]
@@ -107,6 +109,7 @@ pub async fn restore(
     let (event, location) = match wanted {
         Wanted::Run(_) => (Event::RunUndone, None),
         Wanted::Location(location) => (Event::TrashRestored, Some(location)),
+        Wanted::Entries(_) => (Event::TrashRestored, None),
     };
     let detail = json!({
         "run": run, "location": location, "restored": restored, "files": files_restored, "bytes": bytes_restored,
@@ -121,6 +124,7 @@ async fn select(scope: &Scope, wanted: Wanted<'_>) -> Result<Vec<i64>> {
     let all = Selection::all(scope.environment.id, scope.audience);
     let location = match wanted {
         Wanted::Run(run) => return Selection { run: Some(run), ..all }.ids(&scope.catalog).await,
+        Wanted::Entries(ids) => return Selection { ids: Some(ids), ..all }.ids(&scope.catalog).await,
         Wanted::Location(location) => location,
     };
     // A key that was listed may be one that nobody could record, so it is tried as it was typed too.

@@ -30,6 +30,9 @@ pub struct Comparison {
     pub as_of: DateTime<Utc>,
     /// How many backups are kept now, and would go at once if every site had the other policy.
     pub newly_expired: u64,
+    /// The sum of their recorded sizes.
+    #[serde(skip)]
+    pub newly_expired_bytes: u64,
     /// The sites whose size is neither recorded nor measured. The forecasts leave them out.
     pub sites_left_out: usize,
     /// Each site under its own policy.
@@ -57,15 +60,27 @@ pub struct Forecast {
 
 impl Operations {
     pub async fn compare_policy(&self, env: &str, rules: Policy) -> Result<Comparison> {
+        self.compare_sites(env, None, rules).await
+    }
+
+    /// With `policy`, a canonical name, it covers only the sites that have that policy now.
+    pub(crate) async fn compare_sites(
+        &self,
+        env: &str,
+        policy: Option<&str>,
+        rules: Policy,
+    ) -> Result<Comparison> {
         rules.check()?;
         let (catalog, environment) = (&self.catalog, self.environment(env).await?);
         let (id, now) = (Some(environment.id), catalog.now().await?);
-        let newly_expired =
-            newly_expired(catalog, Selection { environment: id, ..Selection::default() }, &rules).await?;
+        let lost = newly_expired(catalog, Selection { environment: id, policy, names: &[] }, &rules).await?;
         let (subjects, sites) =
             (Subject::load(catalog, Some(&environment)).await?, history::site_totals(catalog, id).await?);
-        let fleet =
+        let mut chosen = sites.clone();
+        chosen.retain(|site| policy.is_none() || site.policy.as_deref() == policy);
+        let mut fleet =
             Fleet::new(&subjects, &sites, &history::deleted_by_day(catalog, id).await?).or_sized_by_scans();
+        fleet.sites = &chosen;
         let sites_left_out = fleet.left_out();
         let (models, mut assumptions) = (fleet.models(catalog, now).await?, fleet.assumptions());
         assumptions.push("Holds stay, each backup is one object that starts in the standard class, and what is deleted is freed at once.".into());
@@ -83,7 +98,8 @@ impl Operations {
                 environment: environment.name.clone(),
                 as_of: now,
                 sites_left_out,
-                newly_expired,
+                newly_expired: lost.count,
+                newly_expired_bytes: lost.bytes,
                 present,
                 proposed,
                 assumptions,

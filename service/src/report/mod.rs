@@ -7,6 +7,7 @@ mod fleet;
 mod model;
 mod projection;
 mod subject;
+pub mod summary;
 mod timeline;
 pub mod words;
 

@@ -148,7 +148,7 @@ pub async fn latest_runs(catalog: &Catalog, environment: Option<i64>) -> Result<
     Ok(query.bind(environment).fetch_all(catalog.pool()).await?)
 }
 
-#[derive(Debug, sqlx::FromRow)]
+#[derive(Debug, Clone, sqlx::FromRow)]
 pub struct SiteTotal {
     pub id: i64,
     pub environment_id: i64,

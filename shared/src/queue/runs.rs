@@ -228,15 +228,22 @@ async fn commit(mut tx: Transaction, id: Uuid) -> Result<Run> {
 
 /// Lifts the brake of a held run. The run plans again, and deletes only what was due when it was held.
 pub async fn approve(catalog: &Catalog, principal: &str, id: Uuid) -> Result<Run> {
-    reopen(catalog, principal, id, true).await
+    reopen(catalog, principal, id, true, None).await
 }
 
 /// Has a run that failed, wholly or partly, or was cancelled, plan again as of the same time.
 pub async fn retry(catalog: &Catalog, principal: &str, id: Uuid) -> Result<Run> {
-    reopen(catalog, principal, id, false).await
+    reopen(catalog, principal, id, false, None).await
 }
 
-async fn reopen(catalog: &Catalog, principal: &str, id: Uuid, approve: bool) -> Result<Run> {
+/// Approves or retries a run. Given the items that a person was `shown`, with their bytes, it deletes no others.
+pub async fn reopen(
+    catalog: &Catalog,
+    principal: &str,
+    id: Uuid,
+    approve: bool,
+    shown: Option<(&[String], i64)>,
+) -> Result<Run> {
     use RunState::{Cancelled, Failed, Held, Partial};
     let (states, event, rule): (&[_], _, _) = match approve {
         true => (&[Held], Event::RunApproved, "only a held run can be approved"),
@@ -271,7 +278,10 @@ async fn reopen(catalog: &Catalog, principal: &str, id: Uuid, approve: bool) -> 
     .await?;
     jobs::add(&mut tx, &[Job::plan(environment.id, id, round, Lane::Manual, now)]).await?;
     let mut detail = json!({ "run": id });
-    if let Some(plan) = run.plan.filter(|_| approve) {
+    if let Some((items, bytes)) = shown {
+        approvals::bind(&mut tx, id, items).await?;
+        (detail["delete"], detail["bytes_to_delete"]) = (items.len().into(), bytes.into());
+    } else if let Some(plan) = run.plan.filter(|_| approve) {
         (detail["delete"], detail["bytes_to_delete"]) =
             (plan["delete"].clone(), plan["bytes_to_delete"].clone());
     }

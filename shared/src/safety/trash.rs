@@ -85,12 +85,13 @@ pub struct Selection<'a> {
     pub within: Option<&'a str>,
     pub due_by: Option<DateTime<Utc>>,
     pub trashed_by: Option<DateTime<Utc>>,
+    pub ids: Option<&'a [i64]>,
 }
 
 /// The condition that a [`Selection`] makes, and the query that it is bound to.
 macro_rules! selected {
     ($query:path, $columns:literal, $end:literal, $selection:expr) => {{
-        let Selection { environment, audience, run, sites, within, due_by, trashed_by } = $selection;
+        let Selection { environment, audience, run, sites, within, due_by, trashed_by, ids } = $selection;
         $query(concat!(
             "SELECT ",
             $columns,
@@ -99,7 +100,7 @@ macro_rules! selected {
               AND ($5::text IS NULL OR location = $5 OR location ^@ (rtrim($5, '/') || '/'))
               AND ($6::timestamptz IS NULL OR until <= $6
                    AND (SELECT state FROM deletions WHERE id = t.deletion_id) IN ('done', 'discarded'))
-              AND ($7::timestamptz IS NULL OR trashed_at <= $7) ",
+              AND ($7::timestamptz IS NULL OR trashed_at <= $7) AND ($8::bigint[] IS NULL OR id = ANY ($8)) ",
             $end
         ))
         .bind(environment)
@@ -109,12 +110,14 @@ macro_rules! selected {
         .bind(within)
         .bind(due_by)
         .bind(trashed_by)
+        .bind(ids)
     }};
 }
 
 impl Selection<'_> {
     pub fn all(environment: i64, audience: Audience) -> Self {
-        Self { environment, audience, run: None, sites: &[], within: None, due_by: None, trashed_by: None }
+        let (run, sites, within, due_by, trashed_by, ids) = Default::default();
+        Self { environment, audience, run, sites, within, due_by, trashed_by, ids }
     }
 
     /// In the order in which they were made, so a backup comes before those that it needs.
