@@ -2,7 +2,7 @@
 
 use std::collections::BTreeSet;
 
-use offcut_service::report::words::{self, count, dollars, number, size};
+use offcut_service::report::words::{self, dollars, number, size};
 use offcut_service::report::{EnvironmentReport, Report};
 use offcut_shared::queue::runs::Run;
 
