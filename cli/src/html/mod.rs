@@ -1,23 +1,18 @@
 //! The report as one page, with no script and nothing to fetch.
 
-mod chart;
-
 use std::path::Path;
 
 use anyhow::Context;
 use maud::{DOCTYPE, Markup, PreEscaped, html};
+use offcut_console::charts;
 use offcut_service::report::{Attention, Report, Urgency};
 use offcut_shared::protocol::text::printable;
 
 use crate::sections::{self, Table};
-use chart::Screen;
 
 /// What is longer folds away after this many rows.
 const UNFOLDED_ROWS: usize = 10;
 const UNFOLDED_ATTENTION: usize = 6;
-
-/// About a quarter, in which a bar for each day is still wide enough to see on a phone.
-const BAR_DAYS: usize = 90;
 
 /// `notice` stands out at the top, for a page whose data is not real.
 pub fn write(report: &Report, notice: Option<&str>, file: &Path) -> anyhow::Result<()> {
@@ -28,8 +23,7 @@ pub fn write(report: &Report, notice: Option<&str>, file: &Path) -> anyhow::Resu
 fn page(report: &Report, notice: Option<&str>) -> anyhow::Result<Markup> {
     let scope =
         report.environment.as_ref().map_or("All environments".into(), |name| format!("Environment {name}"));
-    let recent = &report.days[report.days.len().saturating_sub(BAR_DAYS)..];
-    let bars = figure("Bytes deleted on each day", |screen| chart::deleted(recent, screen))?;
+    let bars = charts::deleted_each_day(report)?;
     Ok(html! {
         (DOCTYPE)
         html lang="en" {
@@ -40,7 +34,7 @@ fn page(report: &Report, notice: Option<&str>) -> anyhow::Result<Markup> {
                     content="default-src 'none'; style-src 'unsafe-inline'; img-src data:";
                 link rel="icon" href="data:,";
                 title { "Storage cleanup report, " (report.generated_at.format("%-d %B %Y")) }
-                style { (PreEscaped(include_str!("page.css"))) }
+                style { (PreEscaped(charts::STYLE)) (PreEscaped(include_str!("page.css"))) }
             }
             body { main {
                 header {
@@ -78,36 +72,13 @@ fn unbroken(text: &str) -> String {
         .fold(text.into(), |text, unit| text.replace(&format!(" {unit}"), &format!("\u{a0}{unit}")))
 }
 
-fn figure(
-    label: &str,
-    draw: impl Fn(Screen) -> anyhow::Result<Option<String>>,
-) -> anyhow::Result<Option<Markup>> {
-    Ok(draw(Screen::Wide)?.zip(draw(Screen::Narrow)?).map(|(wide, narrow)| {
-        html! {
-            figure role="img" aria-label=(label) {
-                div.wide { (PreEscaped(wide)) }
-                div.narrow { (PreEscaped(narrow)) }
-            }
-        }
-    }))
-}
-
 fn over_time(report: &Report) -> anyhow::Result<Markup> {
-    let ahead = &report.projection.points;
-    let label = "Stored bytes over time, with and without cleanup";
-    let chart = figure(label, |screen| chart::stored(&report.days, ahead, screen))?;
+    let chart = charts::storage_over_time(report)?;
     Ok(html! {
         section #storage {
             h2 { "Storage over time" }
             @if let Some(chart) = chart {
-                ul.legend {
-                    li.with { "With cleanup" }
-                    li.without { "Without cleanup" }
-                    li.gap { "Deleted" }
-                    @if !ahead.is_empty() { li.ahead { "Projected" } }
-                }
                 (chart)
-                @if ahead.is_empty() { p.note { "There is no projection, since no backup has a known size." } }
             } @else {
                 p { "Nothing has been measured yet. Each run measures its environment, and adds to a chart here." }
                 ol.steps {

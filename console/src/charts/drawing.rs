@@ -1,4 +1,4 @@
-//! The charts, as inline SVG. The page's style sheet colours them, so they follow dark mode and print.
+//! Draws the charts as inline SVG. A style sheet colours them, so they follow dark mode and print.
 
 use chrono::{Datelike, Months, NaiveDate};
 use offcut_service::report::{Day, Point};
@@ -129,7 +129,7 @@ impl Axes {
                 svg = svg.replace(&colour, &format!(r#"class="{ink} {property}""#));
             }
         }
-        Ok(svg.replace(r#" xmlns="http://www.w3.org/2000/svg""#, ""))
+        Ok(svg.replace(r#" xmlns="http://www.w3.org/2000/svg""#, "").replace('\n', ""))
     }
 }
 
