@@ -4,10 +4,12 @@ use std::time::{Duration, Instant};
 
 use axum::Router;
 use axum::extract::{DefaultBodyLimit, MatchedPath, Request, State};
+use axum::http::{StatusCode, header};
 use axum::middleware::{self, Next};
 use axum::response::{IntoResponse, Response};
 use axum::serve::Listener;
 use hyper::server::conn::http1;
+use hyper::service::Service;
 use hyper_util::rt::{TokioIo, TokioTimer};
 use hyper_util::service::TowerToHyperService;
 use offcut_service::Operations;
@@ -26,17 +28,22 @@ use crate::state::Api;
 const HEADER_TIMEOUT: Duration = Duration::from_secs(75);
 
 /// Serves until told to stop. It then accepts nothing new, and ends once the requests under way have.
+///
+/// `pages` makes the router for every path that is not the API's. It is given the server's operations, how long a
+/// call that can be continued may work, and the tasks that the server waits for before it ends.
 pub async fn serve(
     mut listener: TcpListener,
     operations: Operations,
     request_timeout: Duration,
     stop: CancellationToken,
+    pages: impl FnOnce(Operations, Duration, TaskTracker) -> Router,
 ) {
     let tasks = TaskTracker::new();
     let operations = operations.dispatching_in(tasks.clone(), stop.clone());
     let api = Api { operations, request_timeout, stop, tasks };
+    let pages = pages(api.operations.clone(), api.time_limit(), api.tasks.clone());
     let router = routes::router()
-        .fallback(async || Problem::new(Code::RouteNotFound, "there is no such route: see /openapi.json"))
+        .fallback(move |request| outside_the_api(pages, request))
         .method_not_allowed_fallback(async || {
             Problem::new(Code::MethodNotAllowed, "this route takes other methods: see /openapi.json")
         })
@@ -50,6 +57,19 @@ pub async fn serve(
     drop(listener);
     api.tasks.close();
     api.tasks.wait().await;
+}
+
+/// A path that nothing serves gets a page if a browser asked for it, and otherwise a problem.
+async fn outside_the_api(pages: Router, request: Request) -> Response {
+    let accepted = request.headers().get(header::ACCEPT).and_then(|value| value.to_str().ok());
+    let wants_a_page = accepted.is_some_and(|types| types.contains("text/html"));
+    if !request.uri().path().starts_with("/api/") {
+        let Ok(response) = TowerToHyperService::new(pages).call(request).await;
+        if wants_a_page || response.status() != StatusCode::NOT_FOUND {
+            return response;
+        }
+    }
+    Problem::new(Code::RouteNotFound, "there is no such route: see /openapi.json").into_response()
 }
 
 async fn converse(stream: TcpStream, router: Router, api: Api) {

@@ -18,7 +18,7 @@ pub struct Args {
     /// Where the servers keep their data from one start to the next
     #[arg(long, env = "OFFCUT_DEV_DIR", default_value = ".offcut")]
     dir: PathBuf,
-    /// Where the REST API answers [default: 127.0.0.1:8080, or a free port if that is taken]
+    /// Where the console and the REST API answer [default: 127.0.0.1:8080, or a free port if that is taken]
     #[arg(long, env = "OFFCUT_LISTEN", value_name = "ADDRESS")]
     listen: Option<String>,
     #[command(flatten)]
@@ -27,10 +27,7 @@ pub struct Args {
 
 pub async fn run(args: Args, context: &Context) -> Result<Exit> {
     let stop = context.stop()?;
-    let (listener, address) = match serve::listen(args.listen.as_deref().unwrap_or(serve::ADDRESS)).await {
-        Err(_) if args.listen.is_none() => serve::listen("127.0.0.1:0").await?,
-        listening => listening?,
-    };
+    let (listener, address) = serve::listen_nearby(args.listen.as_deref()).await?;
     let (postgres, redis) = (Postgres::start(&args.dir, true)?, Redis::start(&args.dir)?);
     let context = context.on(postgres.url(), redis.url());
     context.servers().migrate().await?;
@@ -50,10 +47,13 @@ pub async fn run(args: Args, context: &Context) -> Result<Exit> {
     let (operations, api) = (context.operations().await?, context.operations_for(serve::REQUESTS).await?);
     operations.require_queue().await?;
     let file = render::word(&std::path::absolute(file)?.to_string_lossy());
-    context.tell(&format!("Offcut is running until Ctrl-C, with its API at http://{address}. To use it from another shell: . {file}"));
+    context.tell(&format!(
+        "Offcut is running until Ctrl-C, with its API at http://{address}. To use it from another shell: . {file}\n\
+         The console is at http://{address}/ and asks for a token. To make one there: offcut token create me --role admin"
+    ));
     let (scheduler, worker) =
         (operations.serve_scheduler(&stop), operations.serve_worker(CONCURRENCY, &stop));
-    let api = offcut_api::serve(listener, api, args.limits.request_timeout, stop.clone());
+    let api = serve::answer(listener, api, &args.limits, &stop);
     let ((), scheduled, worked) = tokio::join!(api, scheduler, worker);
     scheduled.and(worked)?;
     Ok(Exit::Done)

@@ -3,7 +3,9 @@ use std::time::Duration;
 
 use anyhow::{Context as _, Result, ensure};
 use offcut_rules::span::Span;
+use offcut_service::Operations;
 use tokio::net::TcpListener;
+use tokio_util::sync::CancellationToken;
 
 use crate::context::{Context, Exit};
 
@@ -12,7 +14,7 @@ pub const ADDRESS: &str = "127.0.0.1:8080";
 /// Requests that may use the catalog at once. Each takes up to two connections.
 pub const REQUESTS: usize = 8;
 
-/// Serve the REST API. Any number may run at once
+/// Serve the web console and the REST API. Any number may run at once
 #[derive(clap::Args)]
 #[command(after_help = "Example: offcut serve --listen 0.0.0.0:8080")]
 pub struct Args {
@@ -27,7 +29,7 @@ pub struct Args {
 pub struct Limits {
     /// How long a request to the REST API may take
     #[arg(long, env = "OFFCUT_REQUEST_TIMEOUT", default_value = "60s", value_parser = timeout, value_name = "SPAN")]
-    pub request_timeout: Duration,
+    request_timeout: Duration,
 }
 
 fn timeout(text: &str) -> Result<Duration> {
@@ -44,11 +46,31 @@ pub async fn listen(address: &str) -> Result<(TcpListener, SocketAddr)> {
     Ok((listener, bound))
 }
 
+/// Listens on the usual address, or on a free port if that is taken, unless an address is given.
+pub async fn listen_nearby(address: Option<&str>) -> Result<(TcpListener, SocketAddr)> {
+    match listen(address.unwrap_or(ADDRESS)).await {
+        Err(_) if address.is_none() => listen("127.0.0.1:0").await,
+        listening => listening,
+    }
+}
+
+/// Answers for the API and the console until told to stop.
+pub async fn answer(
+    listener: TcpListener,
+    operations: Operations,
+    limits: &Limits,
+    stop: &CancellationToken,
+) {
+    let console =
+        |operations, time_limit, tasks| offcut_console::router(operations, time_limit, tasks, stop.clone());
+    offcut_api::serve(listener, operations, limits.request_timeout, stop.clone(), console).await;
+}
+
 pub async fn run(args: Args, context: &Context) -> Result<Exit> {
     let (operations, stop) = (context.operations_for(REQUESTS).await?, context.stop()?);
     let (listener, address) = listen(&args.listen).await?;
-    tracing::info!("The API is running at http://{address}");
-    offcut_api::serve(listener, operations, args.limits.request_timeout, stop).await;
+    tracing::info!("The API is running at http://{address} with the console at its root");
+    answer(listener, operations, &args.limits, &stop).await;
     tracing::info!("The API has stopped");
     Ok(Exit::Done)
 }
