@@ -1,3 +1,4 @@
+mod exhibit;
 mod sample;
 
 use std::path::{Path, PathBuf};
@@ -16,6 +17,7 @@ use offcut_shared::records::holds::HoldTarget;
 
 use super::plan::{Detail, Summary};
 use super::run::follow;
+use super::serve;
 use crate::context::{Context, Exit};
 use crate::launcher::process::{Process, scratch_dir};
 use crate::launcher::{Postgres, Redis};
@@ -25,7 +27,7 @@ const ENV: &str = "demo";
 
 /// Watch the whole job on sample data, on throwaway servers
 #[derive(clap::Args)]
-#[command(after_help = "Example: offcut demo")]
+#[command(after_help = "Example: offcut demo --serve")]
 pub struct Args {
     /// How many sample sites to make
     #[arg(long, default_value_t = 200, value_name = "N", value_parser = clap::value_parser!(u32).range(2..=999))]
@@ -33,17 +35,42 @@ pub struct Args {
     /// Where to write the report
     #[arg(long, default_value = "offcut-demo.html", value_name = "FILE")]
     html: PathBuf,
+    /// Afterwards, leave the sample data up in the web console until Ctrl-C
+    #[arg(long)]
+    serve: bool,
+    /// Where --serve answers [default: 127.0.0.1:8080, or a free port if that is taken]
+    #[arg(long, requires = "serve", value_name = "ADDRESS")]
+    listen: Option<String>,
+    #[command(flatten)]
+    limits: serve::Limits,
 }
 
 pub async fn run(args: Args, context: &Context) -> Result<Exit> {
     let (stop, dir) = (context.stop()?, scratch_dir()?);
+    let listening = if args.serve { Some(serve::listen_nearby(args.listen.as_deref()).await?) } else { None };
     context.tell("1. Starting a throwaway Postgres and Redis.");
     let (postgres, redis) = (Postgres::start(&dir, false)?, Redis::start(&dir)?);
     let context = context.on(postgres.url(), redis.url());
-    stop.run_until_cancelled(show(&args, &context, &dir)).await.context("the demo was stopped")?
+    let stopped = "the demo was stopped";
+    let _services = stop.run_until_cancelled(show(&args, &context, &dir)).await.context(stopped)??;
+    if let Some((listener, address)) = listening {
+        let operations = context.operations_for(serve::REQUESTS).await?;
+        let token =
+            stop.run_until_cancelled(exhibit::prepare(&operations, &dir)).await.context(stopped)??;
+        context.tell(&format!(
+            "\n7. The console is at http://{address}/ until Ctrl-C. A second environment has a run that waits for you.\n   \
+             Sign in with this token: {token}"
+        ));
+        serve::answer(listener, operations, &args.limits, &stop).await;
+    }
+    context.tell(
+        "\nThe servers and the sample data are removed now. To try your own data, see `offcut --help`.",
+    );
+    Ok(Exit::Done)
 }
 
-async fn show(args: &Args, context: &Context, dir: &Path) -> Result<Exit> {
+/// Gives the scheduler and the workers, which run until they are dropped.
+async fn show(args: &Args, context: &Context, dir: &Path) -> Result<Vec<Process>> {
     let servers = context.servers();
     servers.migrate().await?;
     let operations = &context.operations().await?;
@@ -68,7 +95,7 @@ async fn show(args: &Args, context: &Context, dir: &Path) -> Result<Exit> {
         Process::spawn(role, &command, "TERM", &dir.join(log))?.ready_when(|log| log.contains("is running"))
     };
     let roles = [("scheduler", "scheduler.log"), ("worker", "worker-1.log"), ("worker", "worker-2.log")];
-    let _services = roles.map(start).into_iter().collect::<Result<Vec<_>>>()?;
+    let services = roles.map(start).into_iter().collect::<Result<Vec<_>>>()?;
     let mut run = follow(context, operations, scheduled_run(operations).await?, false).await?;
     if let Some(reason) = &run.held_because {
         context.tell(&format!("   The brake held the scheduled run, because {reason}. Approving it."));
@@ -86,10 +113,7 @@ async fn show(args: &Args, context: &Context, dir: &Path) -> Result<Exit> {
         Ok(()) => format!("   Open the report in a browser: {}", std::path::absolute(&args.html)?.display()),
         Err(error) => format!("   Give --html FILE for the report: {error:#}"),
     });
-    context.tell(
-        "\nThe servers and the sample data are removed now. To try your own data, see `offcut --help`.",
-    );
-    Ok(Exit::Done)
+    Ok(services)
 }
 
 async fn fill(operations: &Operations, root: &Path, sites: u32) -> Result<()> {
