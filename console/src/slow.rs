@@ -15,7 +15,7 @@ use tokio_util::sync::CancellationToken;
 use tokio_util::task::AbortOnDropHandle;
 
 /// How long a request waits for a part before it answers with the progress.
-const PATIENCE: Duration = Duration::from_millis(250);
+const PATIENCE: Duration = Duration::from_millis(150);
 /// A part that nobody has asked about for this long is dropped. A hidden tab may ask only once a minute.
 const ABANDONED: Duration = Duration::from_secs(90);
 /// A person who opens a page anew is not given a finished part that was last asked about longer ago than this.

@@ -56,6 +56,12 @@ def exactly_the_chosen_leftovers_and_trash_are_deleted_or_restored(offcut):
     assert (nights_in("shop"), nights_in("blog")) == (list(range(59)), list(range(60)))
     tenant.open(f"/runs/{usual}").sees("The trash has 2 items (2.0 kB) of it")
 
+    # Entries whose time is up are items of a plan that have no site. A scoped token is shown no leftover.
+    offcut.keep(58)
+    offcut.sql("UPDATE offcut.trash SET until = now()")
+    admin.click("Plan").sees("It deletes 3 items (3.0 kB) for good", "By reason").lacks("By site")
+    assert tenant.click("Plan").sees("It deletes 1 item (1.0 kB) for good").page.content().count("stray") == 0
+
 
 def a_policy_is_previewed_before_it_is_saved_and_the_log_is_filtered_and_exported(offcut):
     offcut.create("prod", "--trash 7d --brake off")

@@ -2,7 +2,7 @@
 
 // An element with `data-live` is replaced by the element of the same id from that address, until none is left.
 async function keepCurrent() {
-  for (let pause = 100, shown = ""; ; pause = Math.min(pause * 1.5, 1500)) {
+  for (let pause = 100; ; pause = Math.min(pause * 1.5, 1500)) {
     const part = document.querySelector("[data-live]");
     if (!part) return;
     await new Promise((resume) => setTimeout(resume, pause));
@@ -10,13 +10,13 @@ async function keepCurrent() {
     const response = await fetch(part.dataset.live, { headers }).catch(() => null);
     const text = response?.status < 500 ? await response.text().catch(() => null) : null;
     document.getElementById("unreachable").hidden = text !== null;
-    if (text === null || text === shown) continue;
+    if (text === null) continue;
     const fresh = new DOMParser().parseFromString(text, "text/html").getElementById(part.id);
     if (!fresh) return location.replace(part.dataset.live);
+    for (const own of [part, fresh]) own.querySelector("noscript")?.remove();
+    if (fresh.isEqualNode(part)) continue;
     const focused = part.contains(document.activeElement) ? document.activeElement.textContent : null;
-    fresh.querySelectorAll("noscript").forEach((fallback) => fallback.remove());
     part.replaceWith(fresh);
-    shown = text;
     [...fresh.querySelectorAll("a, button")].find((control) => control.textContent === focused)?.focus();
     if (fresh.dataset.live) continue;
     document.getElementById("announcement").textContent = "The page is up to date.";
