@@ -140,10 +140,10 @@ fn a_circle_is_found_however_its_import_is_written() {
 }
 
 #[test]
-fn the_api_and_the_cli_depend_on_neither_the_consumer_the_producer_nor_storage() {
+fn the_front_ends_depend_on_neither_the_consumer_the_producer_nor_storage() {
     let workspace = workspace();
     let member = |name| workspace.iter().find(|member| member.name == name).expect(name);
-    for front_end in ["offcut-api", "offcut"].map(member) {
+    for front_end in ["offcut-api", "offcut-console", "offcut"].map(member) {
         for inner in ["offcut-consumer", "offcut-producer", "offcut-storage"].map(member) {
             assert!(!front_end.dependencies.contains(&inner.name), "{} needs {}", front_end.name, inner.name);
         }
