@@ -1,5 +1,5 @@
-//! The parts of pages that may take long, such as a plan. Each is worked out in a task of its own, and until that ends
-//! its page shows the progress and asks again.
+//! The parts of pages that may take long, such as a plan. Each is worked out on a thread of its own, and until
+//! that ends its page shows the progress and asks again.
 //!
 //! A part belongs to one session, and is handed over once. It only reads, so dropping it at any point is safe.
 
@@ -10,9 +10,10 @@ use std::time::{Duration, Instant};
 use futures::future::BoxFuture;
 use maud::Markup;
 use offcut_shared::{Code, Result};
+use tokio::runtime::Handle;
 use tokio::sync::watch;
-use tokio_util::sync::CancellationToken;
-use tokio_util::task::AbortOnDropHandle;
+use tokio::task::JoinHandle;
+use tokio_util::sync::{CancellationToken, DropGuard};
 
 /// How long a request waits for a part before it answers with the progress.
 const PATIENCE: Duration = Duration::from_millis(150);
@@ -54,11 +55,16 @@ struct Part {
     progress: Progress,
     outcome: Outcome,
     asked_at: Instant,
-    task: AbortOnDropHandle<()>,
+    task: JoinHandle<()>,
+    /// Dropping the part stops its task.
+    _stopper: DropGuard,
 }
 
-#[derive(Clone, Default)]
-pub struct SlowParts(Arc<Mutex<HashMap<PartKey, Part>>>);
+#[derive(Clone)]
+pub struct SlowParts {
+    parts: Arc<Mutex<HashMap<PartKey, Part>>>,
+    stop: CancellationToken,
+}
 
 fn locked<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
     mutex.lock().unwrap_or_else(PoisonError::into_inner)
@@ -67,15 +73,14 @@ fn locked<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
 impl SlowParts {
     /// Also starts the task that drops abandoned parts.
     pub fn new(stop: CancellationToken) -> Self {
-        let parts = Self::default();
-        let watched = parts.0.clone();
+        let all = Self { parts: Arc::default(), stop: stop.clone() };
+        let watched = all.parts.clone();
         tokio::spawn(async move {
             while stop.run_until_cancelled(tokio::time::sleep(FRESH)).await.is_some() {
                 locked(&watched).retain(|_, part| part.asked_at.elapsed() < ABANDONED);
             }
-            locked(&watched).clear();
         });
-        parts
+        all
     }
 
     /// Starts the part unless it is under way, and waits a moment for it.
@@ -85,14 +90,14 @@ impl SlowParts {
         };
         let waiting = async { outcome.wait_for(Option::is_some).await.ok().and_then(|found| found.clone()) };
         if let Ok(result) = tokio::time::timeout(PATIENCE, waiting).await {
-            let mut parts = locked(&self.0);
+            let mut parts = locked(&self.parts);
             let is_listed = parts.get(&key).is_some_and(|part| part.outcome.same_channel(&outcome));
             if is_listed {
                 parts.remove(&key);
             }
-            // A task that ends with no result was dropped, or has panicked if it is still listed.
+            // A task that ends with no result has panicked, unless it was dropped or the server is stopping.
             let panicked = || Err(Code::Internal.error("this part of the page failed: see the server's log"));
-            if let Some(result) = result.or_else(|| is_listed.then(panicked)) {
+            if let Some(result) = result.or_else(|| (is_listed && !self.stop.is_cancelled()).then(panicked)) {
                 return Answer::Finished(result);
             }
         }
@@ -101,7 +106,7 @@ impl SlowParts {
     }
 
     fn find_or_start(&self, key: &PartKey, is_poll: bool, work: Work<'_>) -> Option<(Progress, Outcome)> {
-        let mut parts = locked(&self.0);
+        let mut parts = locked(&self.parts);
         if let Some(part) = parts.get_mut(key)
             && (is_poll || !part.task.is_finished() || part.asked_at.elapsed() < FRESH)
         {
@@ -118,18 +123,20 @@ impl SlowParts {
             return None;
         }
         let (progress, (sender, outcome)) = (Progress::default(), watch::channel(None));
-        let work = work(progress.clone());
-        let task = AbortOnDropHandle::new(tokio::spawn(async move {
-            sender.send_replace(Some(work.await));
-        }));
-        let part =
-            Part { progress: progress.clone(), outcome: outcome.clone(), asked_at: Instant::now(), task };
+        let stop = self.stop.child_token();
+        let work = stop.clone().run_until_cancelled_owned(work(progress.clone()));
+        // A plan computes for long stretches, which on the server's own threads would hold up other requests.
+        let task = tokio::task::spawn_blocking(move || {
+            sender.send_replace(Handle::current().block_on(work));
+        });
+        let (asked_at, _stopper) = (Instant::now(), stop.drop_guard());
+        let part = Part { progress: progress.clone(), outcome: outcome.clone(), asked_at, task, _stopper };
         parts.insert(key.clone(), part);
         Some((progress, outcome))
     }
 
     /// Drops a session's parts, so that it is not shown what was worked out before it changed something.
     pub fn forget(&self, session: [u8; 32]) {
-        locked(&self.0).retain(|key, _| key.session != session);
+        locked(&self.parts).retain(|key, _| key.session != session);
     }
 }
