@@ -22,7 +22,8 @@ const FILL: [&str; 5] = [
     "INSERT INTO sites (environment_id, name, policy)
      SELECT id, 'site-' || n, 'long' FROM environments, generate_series(STORED_SITES, SITES - 1) n",
     "INSERT INTO backups (environment_id, site_id, location, taken_at, status, bytes)
-     SELECT e.id, s.id, root || 'backups/' || s.name || '/' || 1000 - n || '.tar', now() - n * interval '1 day', 'done', 1e9
+     SELECT e.id, s.id, root || 'backups/' || s.name || '/' || 1000 - n || '.tar',
+         now() - n * interval '1 day', 'done', 1e9
      FROM environments e, sites s, generate_series(0, NIGHTS - 1) n WHERE policy = 'long' ORDER BY s.name, n DESC",
     "INSERT INTO uses (reading, owner, environment_id, kind, linked, location)
      SELECT replace(model.reading, 'site-0/1000.tar', split_part(b.location, '/backups/', 2)), b.id, b.environment_id,

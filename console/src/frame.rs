@@ -73,9 +73,12 @@ pub fn around(visit: &Visit, tab: Tab, title: &str, content: Markup) -> Response
             @if let Some(environment) = &visit.environment { (environment_bar(visit, environment, tab)) }
         }
         main #content .stack tabindex="-1" {
-            p #unreachable .notice.bad role="alert" hidden { "The server is not answering, so this may be out of date." }
+            p #unreachable .notice.bad role="alert"
+            hidden { "The server is not answering, so this may be out of date." }
             @if visit.environment.as_ref().is_some_and(|own| own.mode == Mode::Paused) {
-                p.notice.warn { "This environment is paused. Nothing is deleted until an admin of the instance resumes it." }
+                p.notice.warn {
+                    "This environment is paused. Nothing is deleted until an admin of the instance resumes it."
+                }
             }
             (content)
             p #announcement .unseen role="status" {}
@@ -153,7 +156,9 @@ fn environment_bar(visit: &Visit, environment: &Environment, current: Tab) -> Ma
             p { strong { (environment.name) } " " (parts::mode(environment)) }
             nav aria-label="Environment" {
                 @for (tab, rest, label) in tabs {
-                    @if tab != Tab::Leftovers || visit.may(Right::InstanceAdmin) { (link(&at(rest), label, tab == current)) }
+                    @if tab != Tab::Leftovers || visit.may(Right::InstanceAdmin) {
+                        (link(&at(rest), label, tab == current))
+                    }
                 }
             }
             @if environment.mode != Mode::Paused && visit.may(Right::Admin) {

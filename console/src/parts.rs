@@ -48,7 +48,9 @@ pub fn table(columns: &[Column], rows: impl IntoIterator<Item = Vec<Markup>>) ->
         table {
             thead { tr { @for (class, heading) in &columns { th class=(class) scope="col" { (heading) } } } }
             tbody { @for row in rows { tr {
-                @for ((class, heading), cell) in columns.iter().zip(row) { td class=(class) data-label=(heading) { (cell) } }
+                @for ((class, heading), cell) in columns.iter().zip(row) {
+                    td class=(class) data-label=(heading) { (cell) }
+                }
             } } }
         }
     }
@@ -104,7 +106,11 @@ pub fn figures(figures: &[Figure]) -> Markup {
 
 /// Labels with their values. One with no value is left out.
 pub fn facts(facts: Vec<(&str, Option<Markup>)>) -> Markup {
-    html! { dl.facts { @for (label, value) in facts { @if let Some(value) = value { dt { (label) } dd { (value) } } } } }
+    html! {
+        dl.facts {
+            @for (label, value) in facts { @if let Some(value) = value { dt { (label) } dd { (value) } } }
+        }
+    }
 }
 
 pub fn policy(rules: &Policy) -> Markup {
@@ -117,7 +123,11 @@ pub fn empty(what: &str, next: Markup) -> Markup {
 }
 
 pub fn next_page(address: &str, after: Option<&str>) -> Markup {
-    html! { @if let Some(after) = after { p.more { a href=(links::with(address, &[("after", after)])) { "Next page" } } } }
+    html! {
+        @if let Some(after) = after {
+            p.more { a href=(links::with(address, &[("after", after)])) { "Next page" } }
+        }
+    }
 }
 
 /// Warnings or failures, of which there are `total`.
@@ -138,7 +148,9 @@ pub fn notes(tone: &str, noun: &str, notes: &[String], total: u64) -> Markup {
 pub fn progress(doing: &str, done: u64, total: u64) -> Markup {
     html! {
         label.progress {
-            span { (doing) "…" @if let Some(share) = (done.min(total) * 100).checked_div(total) { " " (share) "%" } }
+            span {
+                (doing) "…" @if let Some(share) = (done.min(total) * 100).checked_div(total) { " " (share) "%" }
+            }
             @if total == 0 { progress {} } @else { progress value=(done) max=(total) {} }
         }
         noscript { meta http-equiv="refresh" content="2"; }
@@ -175,7 +187,9 @@ pub fn problem(error: &Error) -> Markup {
     html! {
         p.notice.bad role="alert" {
             @if is_marked_up {
-                @for (at, piece) in message.split('`').enumerate() { @if at % 2 == 1 { code { (piece) } } @else { (piece) } }
+                @for (at, piece) in message.split('`').enumerate() {
+                    @if at % 2 == 1 { code { (piece) } } @else { (piece) }
+                }
             } @else { (message) }
             "." (remedy)
         }

@@ -78,8 +78,8 @@ def a_policy_is_previewed_before_it_is_saved_and_the_log_is_filtered_and_exporte
         "10d",
         "some",
     ]
-    admin.fill("Weekly backups", "").click("Preview the change").sees("Would expire at once 110 1.1 TB")
-    costs = re.search(r"next year \$(\d+) an estimate instead of \$(\d+)", admin.text.replace(",", ""))
+    admin.fill("Weekly backups", "").click("Preview the change").sees("Expire at once 110 1.1 TB")
+    costs = re.search(r"year's cost \$(\d+) an estimate instead of \$(\d+)", admin.text.replace(",", ""))
     proposed, present = map(int, costs.groups())
     assert 0 < proposed < present / 5 and offcut.run("policy show nightly") == before
     preview = admin.page.url

@@ -76,6 +76,8 @@ def every_screen_passes_axe_and_fits_wide_and_narrow_in_light_and_dark(offcut):
     admin.click("Resume, and enforce").open(f"/runs/{held}").click("Approve", settle=False)
     screen("queued-run", admin)
     screen("not-found", admin.open("/environments/prod/site?name=absent"))
+    admin.page.evaluate("document.querySelector('main').append(document.createElement('input'))")
+    assert "critical label" in inspect(admin, "broken")[0], "axe-core is looking"
     assert faults == [], "\n".join(faults)
 
 

@@ -56,12 +56,17 @@ pub async fn show(visit: &Visit) -> Result<Response> {
                 select #event name="event" {
                     option value="" { "All" }
                     @for event in Event::VARIANTS {
-                        option value=(event) selected[event.eq_ignore_ascii_case(visit.fields.text("event"))] { (event_name(event)) }
+                        option value=(event) selected[event.eq_ignore_ascii_case(visit.fields.text("event"))] {
+                            (event_name(event))
+                        }
                     }
                 }
             }
             (visit.input("run", "Run", "A run's id."))
-            div.field { label for="since" { "Since" } input #since type="date" name="since" value=(visit.fields.text("since")); }
+            div.field {
+                label for="since" { "Since" } input #since type="date"
+                name="since" value=(visit.fields.text("since"));
+            }
             button { "Filter" }
         } }
         (entries)
@@ -82,7 +87,10 @@ async fn entries(visit: Visit, filter: Filter) -> Result<Markup> {
     let columns = [Short("When"), Subject("Event"), Short("Environment"), Short("Who"), Words("Details")];
     Ok(html! {
         section {
-            div.beside.toolbar { h2 { "Newest first" } a.button href=(links::with("/audit.csv", &query)) download { "Export as CSV" } }
+            div.beside.toolbar {
+                h2 { "Newest first" } a.button href=(links::with("/audit.csv", &query))
+                download { "Export as CSV" }
+            }
             (parts::table(&columns, page.items.iter().map(row)))
             (parts::next_page(&links::with(&path(&visit), &query), page.next.as_deref()))
         }
@@ -103,9 +111,15 @@ fn row(entry: &AuditEntry) -> Vec<Markup> {
     );
     others.sort_by_key(|(name, _)| !["location", "site", "policy", "state"].contains(&name.as_str()));
     let details = html! {
-        @for (name, value) in others { span.detail { span.note { (name.replace('_', " ")) } " " (shown(name, value)) } " " }
+        @for (name, value) in others {
+            span.detail { span.note { (name.replace('_', " ")) } " " (shown(name, value)) } " "
+        }
         @for (name, value) in changes {
-            span.detail { span.note { (name.replace('_', " ")) } " " (shown(name, &before[name])) " → " (shown(name, value)) } " "
+            span.detail {
+                span.note { (name.replace('_', " ")) } " "
+                (shown(name, &before[name])) " → " (shown(name, value))
+            }
+            " "
         }
     };
     cells![

@@ -65,17 +65,25 @@ pub fn render(months: &[Month], chosen: &Month, address: &str, zone: Tz) -> Mark
                     aria-current=[(month.first_day == chosen.first_day).then_some("true")] {
                     span { (month.first_day.format("%b %Y").to_string()) }
                     span.days aria-hidden="true" { (days(month, zone)) }
-                    span.tally { " " (words::number(present)) " of " (words::number(month.backups.len())) " left" }
+                    span.tally {
+                        " " (words::number(present)) " of " (words::number(month.backups.len())) " left"
+                    }
                 }
             }
         }
         ul.key {
             @for (tone, name) in fates.map(tone_and_name) {
-                @if all().any(|backup| tone_and_name(backup.fate).0 == tone) { li { span class={ "day " (tone) } {} (name) } }
+                @if all().any(|backup| tone_and_name(backup.fate).0 == tone) {
+                    li { span class={ "day " (tone) } {} (name) }
+                }
             }
-            @if all().any(|backup| backup.class.is_some()) { li { span.day.good.colder {} "In a colder class" } }
+            @if all().any(|backup| backup.class.is_some()) {
+                li { span.day.good.colder {} "In a colder class" }
+            }
             @if all().any(|backup| backup.is_missing) { li { span.day.bad {} "File missing" } }
-            @if all().any(|backup| backup.kind.is_some()) { li.letters { "F full, D differential, I incremental" } }
+            @if all().any(|backup| backup.kind.is_some()) {
+                li.letters { "F full, D differential, I incremental" }
+            }
         }
     }
 }
@@ -90,7 +98,9 @@ fn days(month: &Month, zone: Tz) -> Markup {
     html! {
         @for day in days {
             @if let Some(backup) = day {
-                @let (tone, name) = if backup.is_missing { ("bad", "File missing") } else { tone_and_name(backup.fate) };
+                @let (tone, name) = if backup.is_missing { ("bad", "File missing") } else {
+                    tone_and_name(backup.fate)
+                };
                 span class={ "day " (tone) @if backup.class.is_some() { " colder" } }
                     title={ (day_of(backup, zone).format("%-d %b").to_string()) ". " (name) ": " (backup.reason) } {
                     @if let Some(kind) = backup.kind { (kind.name()[..1].to_uppercase()) }

@@ -26,7 +26,8 @@ pub async fn show(visit: &Visit) -> Result<Response> {
     let title = if visit.environment.is_some() { "Overview" } else { "Home" };
     if environments.items.is_empty() {
         let next = html! {
-            "Create one for the bucket or folder to clean: " code { "offcut env create prod --root s3://BUCKET" }
+            "Create one for the bucket or folder to clean: "
+            code { "offcut env create prod --root s3://BUCKET" }
         };
         return frame::page(visit, Tab::Overview, title, parts::empty("There is no environment yet", next));
     }
@@ -54,7 +55,8 @@ fn held_run(run: &Brief) -> Markup {
             div {
                 h2 { "A run of " (run.environment) " waits for approval" }
                 p {
-                    "The brake held it, because " (run.held_because.as_deref().unwrap_or("it would delete unusually much"))
+                    "The brake held it, because "
+                    (run.held_because.as_deref().unwrap_or("it would delete unusually much"))
                     ". That is " (words::size(run.bytes_to_delete)) "."
                 }
             }
@@ -65,7 +67,10 @@ fn held_run(run: &Brief) -> Markup {
 
 fn row(environment: &Environment, runs: &[Brief]) -> Vec<Markup> {
     let last = runs.iter().find(|run| run.environment == environment.name).map(|run| {
-        html! { (parts::run_state(run.state, run.report_only)) " " a href=(links::run(run.id, "")) { (parts::time(run.created_at)) } }
+        html! {
+            (parts::run_state(run.state, run.report_only)) " "
+            a href=(links::run(run.id, "")) { (parts::time(run.created_at)) }
+        }
     });
     cells![
         html! {
@@ -105,7 +110,9 @@ async fn report(visit: Visit, held: Vec<Brief>) -> Result<Markup> {
         section {
             h2 { (summary::headline(&report)) }
             (parts::figures(&summary::figures(&report)))
-            (chart.unwrap_or_else(|| html! { p.note { "The first run measures the storage, and starts a chart here." } }))
+            (chart.unwrap_or_else(|| html! {
+                p.note { "The first run measures the storage, and starts a chart here." }
+            }))
         }
     })
 }
@@ -114,9 +121,13 @@ fn attention(visit: &Visit, note: &Attention) -> Markup {
     let page = note.command.as_deref().and_then(|command| page_for(visit, command));
     html! {
         li {
-            (if note.urgency == Urgency::Problem { parts::badge("bad", "Problem") } else { parts::badge("quiet", "Advice") })
+            (if note.urgency == Urgency::Problem { parts::badge("bad", "Problem") } else {
+                parts::badge("quiet", "Advice")
+            })
             p {
-                @if let (Some(name), None) = (&note.environment, &visit.environment) { strong { (name) ":" } " " }
+                @if let (Some(name), None) = (&note.environment, &visit.environment) {
+                    strong { (name) ":" } " "
+                }
                 (note.message)
                 @if let (Some(command), None) = (&note.command, &page) { " " code { (command) } }
             }

@@ -96,7 +96,9 @@ pub async fn list(visit: &Visit) -> Result<Response> {
                 label for="kind" { "Look for" }
                 select #kind name="kind" {
                     option value="files" { "Files with no record" }
-                    option value="directories" selected[is_of_directories(&visit)] { "Orphaned table directories" }
+                    option value="directories" selected[is_of_directories(&visit)] {
+                        "Orphaned table directories"
+                    }
                 }
             }
             (visit.input("folder", "Files in the folder", "Empty for the whole root."))
@@ -120,19 +122,30 @@ async fn found(visit: Visit, query: Query) -> Result<Markup> {
         false => html! { (leftover.location) },
     };
     let choices = html! {
-        @if all.iter().any(Leftover::is_deletable) { div.beside.toolbar { (parts::choose_all()) button { "Delete the chosen" } } }
+        @if all.iter().any(Leftover::is_deletable) {
+            div.beside.toolbar { (parts::choose_all()) button { "Delete the chosen" } }
+        }
         (parts::table(&COLUMNS, all.iter().take(LISTED).map(|leftover| row(leftover, subject(leftover)))))
-        @if all.len() > LISTED { p.note { "These are the first " (LISTED) ". Others appear once these have gone." } }
+        @if all.len() > LISTED {
+            p.note { "These are the first " (LISTED) ". Others appear once these have gone." }
+        }
     };
     Ok(html! {
         (parts::notes("warn", "warning", &found.warnings, found.warnings.len() as u64))
         @if !found.complete {
-            p.notice.warn { "The search stopped at its time limit, so there may be more." @if found.next.is_none() { " Name a folder to look in." } }
+            p.notice.warn {
+                "The search stopped at its time limit, so there may be more."
+                @if found.next.is_none() { " Name a folder to look in." }
+            }
         }
         @if !all.is_empty() {
-            section { h2 { (amount(all.len(), noun(&visit), bytes)) " with no record" } (visit.form(&list, choices)) }
+            section {
+                h2 { (amount(all.len(), noun(&visit), bytes)) " with no record" } (visit.form(&list, choices))
+            }
         } @else if found.complete {
-            (parts::empty("No leftovers", html! { "Everything here has a record. Try the other kind, or another folder." }))
+            (parts::empty("No leftovers", html! {
+                "Everything here has a record. Try the other kind, or another folder."
+            }))
         }
         (parts::next_page(&list, found.next.as_deref()))
     })
@@ -150,7 +163,9 @@ pub async fn ask_to_delete(visit: &Visit) -> Result<Response> {
     let bytes = chosen.iter().fold(0_u64, |sum, choice| sum.saturating_add(choice.bytes));
     let deed = format!("Delete {}", amount(chosen.len(), noun(visit), bytes));
     let answers = html! {
-        @for choice in &chosen { input type="hidden" name="chosen" value=(Choice::write(&choice.location, choice.bytes)); }
+        @for choice in &chosen {
+            input type="hidden" name="chosen" value=(Choice::write(&choice.location, choice.bytes));
+        }
         input type="hidden" name="trash" value=(trash.map(String::from).unwrap_or_default());
         (parts::answers("danger", &deed, &list))
     };
@@ -181,11 +196,19 @@ pub async fn delete(visit: &Visit) -> Result<Response> {
     let bytes: u64 = gone.iter().map(|leftover| leftover.bytes_deleted + leftover.bytes_trashed).sum();
     let content = html! {
         @if !done.complete { p.notice.warn { "That is as far as one request goes. Choose the rest again." } }
-        @else if gone.len() < asked { p.notice.warn { (number(asked - gone.len())) " of the chosen stayed, or had gone already." } }
-        @if let Some(cause) = &done.not_freed_because { p.notice.info { "The store goes on billing the files, because " (cause) "." } }
+        @else if gone.len() < asked {
+            p.notice.warn { (number(asked - gone.len())) " of the chosen stayed, or had gone already." }
+        }
+        @if let Some(cause) = &done.not_freed_because {
+            p.notice.info { "The store goes on billing the files, because " (cause) "." }
+        }
         (parts::notes("warn", "warning", &done.warnings, done.warnings.len() as u64))
         @if !done.locations.is_empty() {
-            section { (parts::table(&COLUMNS, done.locations.iter().map(|leftover| row(leftover, html! { (leftover.location) })))) }
+            section {
+                (parts::table(&COLUMNS, done.locations.iter().map(|leftover| row(leftover, html! {
+                    (leftover.location)
+                }))))
+            }
         }
         p { (parts::link(&address(visit, "/leftovers")?, "Back to the leftovers")) }
     };

@@ -31,18 +31,25 @@ pub async fn ask_to_resume(visit: &Visit) -> Result<Response> {
                 div {
                     h2 { "Let scheduled runs delete" }
                     p {
-                        "As things stand, the next one would delete " (review::going(&review.allowed)) ", if the brake lets it. "
-                        (words::way_back(trash)) " " a href=(links::environment(env, "/plan")) { "See the plan" }
+                        "As things stand, the next one would delete "
+                        (review::going(&review.allowed)) ", if the brake lets it. "
+                        (words::way_back(trash)) " "
+                        a href=(links::environment(env, "/plan")) { "See the plan" }
                     }
                 }
-                (visit.form(&visit.address, html! { button.danger name="mode" value="enforce" { "Resume, and enforce" } }))
+                (visit.form(&visit.address, html! {
+                    button.danger name="mode" value="enforce" { "Resume, and enforce" }
+                }))
             }
         })
     });
     let enforcing = enforcing.await;
     let content = html! {
         section.beside {
-            div { h2 { "Let scheduled runs report" } p { "They plan and measure. Only what a person asks for is deleted." } }
+            div {
+                h2 { "Let scheduled runs report" }
+                p { "They plan and measure. Only what a person asks for is deleted." }
+            }
             (visit.form(&visit.address, button))
         }
         (enforcing)

@@ -105,7 +105,9 @@ pub async fn list(visit: &Visit) -> Result<Response> {
             (parts::table(&[Subject("Policy"), Words("Rules"), Number("Sites")], policies.items.iter().map(row)))
             (parts::next_page("/policies", policies.next.as_deref()))
         }
-        p.note { "All environments share these. To add one: " code { "offcut policy set NAME --keep-within 30d" } }
+        p.note {
+            "All environments share these. To add one: " code { "offcut policy set NAME --keep-within 30d" }
+        }
     };
     frame::page(visit, Tab::Policies, "Policies", content)
 }
@@ -130,7 +132,10 @@ pub async fn show(visit: &Visit) -> Result<Response> {
             h2 { "Change them" }
             input type="hidden" name="name" value=(name);
             @for (legend, fields) in GROUPS {
-                fieldset { legend { (legend) } div.fields { @for (name, label, hint) in fields { (visit.input(name, label, hint)) } } }
+                fieldset {
+                    legend { (legend) }
+                    div.fields { @for (name, label, hint) in fields { (visit.input(name, label, hint)) } }
+                }
             }
             div.actions {
                 button.primary name="preview" value="1" { "Preview the change" }
@@ -154,16 +159,19 @@ async fn preview(visit: Visit, rules: Policy, progress: Progress) -> Result<Mark
     };
     let figures = [
         Figure {
-            label: "Would expire at once",
+            label: "Expire at once",
             value: number(expired),
             note: format!("{} of backups that are kept now", size(bytes)),
         },
         forecast("Stored in a year", |own| own.bytes_in_a_year as f64, |bytes| size(bytes as u64)),
-        forecast("Cost of the next year", |own| own.year_usd, dollars),
+        forecast("A year's cost", |own| own.year_usd, dollars),
     ];
     let save = html! {
         @if expired == 0 { button.primary name="shown" value="0" { "Save the policy" } }
-        @else { button.danger name="shown" value=(expired) { "Save, and expire " (amount(expired, "backup", bytes)) } }
+        @else {
+            button.danger name="shown"
+            value=(expired) { "Save, and expire " (amount(expired, "backup", bytes)) }
+        }
     };
     let columns = [
         Subject("Environment"),
@@ -183,17 +191,25 @@ async fn preview(visit: Visit, rules: Policy, progress: Progress) -> Result<Mark
     Ok(html! {
         section {
             h2 { "What the change would do" }
-            @if all.is_empty() { p { "No site that you can see has this policy." } } @else { (parts::figures(&figures)) }
+            @if all.is_empty() {
+                p { "No site that you can see has this policy." }
+            } @else { (parts::figures(&figures)) }
             @if all.len() > 1 { (parts::table(&columns, all.iter().map(row))) }
-            @if left_out > 0 { p.note { "The estimates leave out " (count(left_out, "site")) " of unknown size." } }
+            @if left_out > 0 {
+                p.note { "The estimates leave out " (count(left_out, "site")) " of unknown size." }
+            }
             div.question.beside {
                 div {
                     h2 { "Save these rules?" }
                     (parts::policy(&rules))
-                    @if expired > 0 { p.note { "The next run deletes what expires, unless a hold or the brake keeps it." } }
+                    @if expired > 0 {
+                        p.note { "The next run deletes what expires, unless a hold or the brake keeps it." }
+                    }
                 }
                 @if visit.may(Right::InstanceAdmin) { (visit.form(&visit.address, save)) }
-                @else { p.note { "Only an admin of the instance can save them. Send one this page's address." } }
+                @else {
+                    p.note { "Only an admin of the instance can save them. Send one this page's address." }
+                }
             }
         }
     })

@@ -33,7 +33,10 @@ pub async fn render(visit: Visit, run: Option<Run>, progress: Progress) -> Resul
     let review = visit.operations.review(env, run.as_ref(), |done, steps| progress.set(done, steps)).await?;
     let question = question(&visit, run.as_ref(), &review).await?;
     let (plan, site) = (&review.outcome.plan, |group: &Group| {
-        html! { (parts::link(&links::site(env, &group.name, ""), &group.name)) " " span.note { (group.policy.as_deref().unwrap_or_default()) } }
+        html! {
+            (parts::link(&links::site(env, &group.name, ""), &group.name))
+            " " span.note { (group.policy.as_deref().unwrap_or_default()) }
+        }
     });
     let columns = [Subject("Location"), Short("Taken"), Number("Size"), Words("Reason")];
     Ok(html! {
@@ -48,7 +51,9 @@ pub async fn render(visit: Visit, run: Option<Run>, progress: Progress) -> Resul
         @if !review.examples.is_empty() {
             section { details {
                 summary {
-                    @if review.allowed.delete > review.examples.len() as u64 { "The first " (review.examples.len()) " that go" }
+                    @if review.allowed.delete > review.examples.len() as u64 {
+                        "The first " (review.examples.len()) " that go"
+                    }
                     @else { "Everything that goes" }
                 }
                 (parts::table(&columns, review.examples.iter().map(|item| example(env, item))))
@@ -83,9 +88,12 @@ async fn question(visit: &Visit, run: Option<&Run>, review: &Review) -> Result<M
     let (allowed, outcome) = (&review.allowed, &review.outcome);
     if run.is_none() && allowed.delete + allowed.to_move == 0 {
         let sites = links::environment(visit.env()?, "/sites");
-        return Ok(
-            html! { p.question { "Nothing is due now. " a href=(sites) { "Each site's page" } " says when its backups will go." } },
-        );
+        return Ok(html! {
+            p.question {
+                "Nothing is due now. " a href=(sites) { "Each site's page" }
+                " says when its backups will go."
+            }
+        });
     }
     let is_held = run.is_some_and(|run| run.state == RunState::Held);
     let verb = if is_held {
@@ -115,13 +123,21 @@ async fn question(visit: &Visit, run: Option<&Run>, review: &Review) -> Result<M
                 p {
                     @if allowed.to_trash > 0 || outcome.trash.is_none() { (words::way_back(outcome.trash)) " " }
                     @if outcome.trash.is_some() && for_good > 0 {
-                        "It deletes " (amount(for_good, noun(allowed), allowed.bytes_to_delete - allowed.bytes_to_trash)) " for good. "
+                        "It deletes "
+                        (amount(for_good, noun(allowed), allowed.bytes_to_delete - allowed.bytes_to_trash))
+                        " for good. "
                     }
                     "Your answer covers only this plan, and each item is checked again before it goes."
                     @if later > 0 { " It leaves " (count(later, "other due item")) " to another run." }
-                    @if allowed.early_deletion_usd > 0.0 { " Deleting now brings an estimated charge of " (dollars(allowed.early_deletion_usd)) "." }
-                    @if let Some(cause) = &outcome.not_freed_because { " The store goes on billing the files, because " (cause) "." }
-                    @if let (Some(cause), false) = (&outcome.held_because, is_held) { " The brake will ask once more, because " (cause) "." }
+                    @if allowed.early_deletion_usd > 0.0 {
+                        " Deleting now brings an estimated charge of " (dollars(allowed.early_deletion_usd)) "."
+                    }
+                    @if let Some(cause) = &outcome.not_freed_because {
+                        " The store goes on billing the files, because " (cause) "."
+                    }
+                    @if let (Some(cause), false) = (&outcome.held_because, is_held) {
+                        " The brake will ask once more, because " (cause) "."
+                    }
                 }
             }
             (answer)
@@ -159,7 +175,9 @@ fn groups(heading: &str, groups: &[Group], name: &dyn Fn(&Group) -> Markup) -> M
                 details {
                     summary { (number(groups.len() - first.len())) " more" }
                     (parts::table(&columns, rest.iter().map(row)))
-                    @if groups.len() > MAX_GROUPS { p.note { "And " (number(groups.len() - MAX_GROUPS)) " that lose no more than these." } }
+                    @if groups.len() > MAX_GROUPS {
+                        p.note { "And " (number(groups.len() - MAX_GROUPS)) " that lose no more than these." }
+                    }
                 }
             }
         }

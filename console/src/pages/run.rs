@@ -47,7 +47,9 @@ pub async fn show(visit: &Visit) -> Result<Response> {
             @if let (Some(cause), true) = (&run.held_because, is_held) {
                 p.notice.warn { "The brake holds this run, because " (cause) "." }
             }
-            @if let Some(cause) = &run.retrying_because { p.notice.warn { "A job failed, and is tried again: " (cause) } }
+            @if let Some(cause) = &run.retrying_because {
+                p.notice.warn { "A job failed, and is tried again: " (cause) }
+            }
             @if run.report_only {
                 p.notice.info {
                     "This run only planned and measured. "
@@ -75,7 +77,8 @@ fn progress(run: &Run, planned: Option<&Totals>) -> Markup {
                 None => { (parts::progress("Planning", 0, 0)) }
                 Some(_) if run.report_only || done >= total => { (parts::progress("Finishing", 0, 0)) }
                 Some(_) => {
-                    (parts::progress(&format!("Deleting: {} of {} done", words::number(done), words::number(total)), done, total))
+                    @let doing = format!("Deleting: {} of {} done", words::number(done), words::number(total));
+                    (parts::progress(&doing, done, total))
                 }
             }
         }
@@ -87,7 +90,9 @@ fn details(run: &Run, planned: Option<&Totals>) -> Markup {
     let site = |name: &String| parts::link(&links::site(&run.environment, name, ""), name);
     let log = links::with(&links::environment(&run.environment, "/audit"), &[("run", &run.id.to_string())]);
     let plan = |totals: &Totals| {
-        html! { "Delete " (review::going(totals)) ", and keep " (amount(totals.keep, "item", totals.bytes_kept)) }
+        html! {
+            "Delete " (review::going(totals)) ", and keep " (amount(totals.keep, "item", totals.bytes_kept))
+        }
     };
     parts::facts(vec![
         ("Started by", Some(html! { (run.principal) })),

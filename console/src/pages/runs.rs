@@ -27,7 +27,9 @@ pub async fn list(visit: &Visit) -> Result<Response> {
     ];
     let content = html! {
         @if runs.items.is_empty() {
-            (parts::empty("No run yet", html! { a href=(links::environment(env, "/plan")) { "See what one would do" } "." }))
+            (parts::empty("No run yet", html! {
+                a href=(links::environment(env, "/plan")) { "See what one would do" } "."
+            }))
         } @else {
             section {
                 (parts::table(&columns, runs.items.iter().map(row)))

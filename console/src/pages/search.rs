@@ -22,7 +22,10 @@ fn meant(pasted: &str) -> String {
 }
 
 fn advice() -> Markup {
-    html! { "Paste a site's name or a part of it, a path such as " code { "backups/shop/2026-03-04.tar" } ", or a file's URL." }
+    html! {
+        "Paste a site's name or a part of it, a path such as "
+        code { "backups/shop/2026-03-04.tar" } ", or a file's URL."
+    }
 }
 
 pub async fn show(visit: &Visit) -> Result<Response> {
@@ -53,7 +56,9 @@ pub async fn show(visit: &Visit) -> Result<Response> {
             section {
                 h2 { "Sites" }
                 (parts::table(&[Subject("Site"), Words("Environment")], rows))
-                @if sites.len() == MAX_SITES { p.note { "These are the first " (MAX_SITES) ". Type more of the name." } }
+                @if sites.len() == MAX_SITES {
+                    p.note { "These are the first " (MAX_SITES) ". Type more of the name." }
+                }
             }
         }
         (explanations)

@@ -23,19 +23,24 @@ fn page(headers: &HeaderMap, fields: &Fields, problem: Option<&Error>) -> Respon
     let key = form_key(headers).unwrap_or_else(Uuid::new_v4).to_string();
     let body = html! {
         main.stack.alone {
-            h1.brand { img src=(assets::address("icon.svg")) alt="" width="28" height="28"; "Sign in to Offcut" }
+            h1.brand {
+                img src=(assets::address("icon.svg")) alt="" width="28" height="28"; "Sign in to Offcut"
+            }
             @if let Some(problem) = problem { (parts::problem(problem)) }
             section {
                 form.stack method="post" action=(links::with("/sign-in", &[("next", fields.text("next"))])) {
                     input type="hidden" name=(FORM_KEY) value=(key);
                     div.field {
                         label for="token" { "Token" }
-                        input #token type="password" name="token" autocomplete="current-password" required autofocus;
+                        input #token type="password" name="token"
+                        autocomplete="current-password" required autofocus;
                     }
                     button.primary { "Sign in" }
                 }
             }
-            p.note { "No token? Whoever runs Offcut can make one: " code { "offcut token create NAME --role viewer" } }
+            p.note {
+                "No token? Whoever runs Offcut can make one: " code { "offcut token create NAME --role viewer" }
+            }
         }
     };
     let page = frame::document(problem.map_or(StatusCode::OK, frame::status), "Sign in", body);

@@ -32,14 +32,21 @@ async fn contents(visit: Visit) -> Result<Markup> {
     let chosen = months.iter().find(|month| month.key() == visit.fields.text("month")).or(months.first());
     let backups = match chosen {
         Some(month) => html! {
-            section { h2 { "Calendar " span.note { "Choose a month to list its backups." } } (calendar::render(&months, month, &address, zone)) }
+            section {
+                h2 { "Calendar " span.note { "Choose a month to list its backups." } }
+                (calendar::render(&months, month, &address, zone))
+            }
             (of_month(&visit, &site, month, zone).await?)
         },
         None => parts::empty("No backup yet", html! { "Record one with " code { "offcut backup add" } "." }),
     };
     Ok(html! {
-        @if let Some(reason) = &site.hold { p.notice.info { "This site is on hold, so none of its backups is deleted: " (reason) } }
-        @if let Some(end) = site.site.ends_at { p.notice.warn { "This site is retired, and loses all its backups on " (parts::time(end)) "." } }
+        @if let Some(reason) = &site.hold {
+            p.notice.info { "This site is on hold, so none of its backups is deleted: " (reason) }
+        }
+        @if let Some(end) = site.site.ends_at {
+            p.notice.warn { "This site is retired, and loses all its backups on " (parts::time(end)) "." }
+        }
         section.beside {
             div {
                 @match (&site.site.policy, &site.policy) {
@@ -49,7 +56,10 @@ async fn contents(visit: Visit) -> Result<Markup> {
                     }
                     _ => {
                         h2 { "No policy" }
-                        p { "The site keeps everything until " code { "offcut site set" } " gives it one that exists." }
+                        p {
+                            "The site keeps everything until "
+                            code { "offcut site set" } " gives it one that exists."
+                        }
                     }
                 }
                 p.note { "It has " (words::amount(site.site.backups, "backup", site.site.bytes)) "." }
@@ -68,7 +78,9 @@ fn actions(visit: &Visit, env: &str, site: &Calendar) -> Markup {
             @if site.hold.is_none() && visit.may(Right::Writer) { a.button href=(at("/hold")) { "Hold" } }
             @if visit.may(Right::Admin) {
                 @if site.hold.is_some() { a.button href=(at("/lift-hold")) { "Lift the hold" } }
-                @if site.site.retired_at.is_some() { (visit.form(&at("/unretire"), html! { button { "Put back in service" } })) }
+                @if site.site.retired_at.is_some() {
+                    (visit.form(&at("/unretire"), html! { button { "Put back in service" } }))
+                }
                 @else { a.button href=(at("/retire")) { "Retire" } }
             }
         }
@@ -89,7 +101,10 @@ async fn of_month(visit: &Visit, site: &Calendar, month: &Month<'_>, zone: Tz) -
             h2 { "Backups of " (month.first_day.format("%B %Y").to_string()) }
             (parts::table(&columns, shown.iter().map(|backup| row(env, backup, &due, zone))))
             (parts::next_page(&address, next.map(|next| next.to_string()).as_deref()))
-            p.note { "Times are in " (zone.name()) ". Each date is as things stand, and a newer backup may change it." }
+            p.note {
+                "Times are in " (zone.name())
+                ". Each date is as things stand, and a newer backup may change it."
+            }
         }
     })
 }
@@ -121,8 +136,13 @@ fn row(env: &str, backup: &Backup, due: &HashMap<i64, DateTime<Utc>>, zone: Tz) 
         },
         backup.taken_at.with_timezone(&zone).format("%-d %b, %H:%M").to_string(),
         parts::optional(backup.bytes.map(words::size)),
-        html! { (parts::badge(tone, state)) @if backup.is_missing { " " (parts::badge("bad", "File missing")) } },
-        html! { (backup.reason) @if let Some(run) = backup.run { " " (parts::link(&links::run(run, ""), "(its run)")) } },
+        html! {
+            (parts::badge(tone, state)) @if backup.is_missing { " " (parts::badge("bad", "File missing")) }
+        },
+        html! {
+            (backup.reason)
+            @if let Some(run) = backup.run { " " (parts::link(&links::run(run, ""), "(its run)")) }
+        },
         goes,
     ]
 }

@@ -46,7 +46,10 @@ pub async fn hold(visit: &Visit) -> Result<Response> {
     match visit.operations.add_hold(visit.env()?, &target, reason).await.map(|hold| hold.warning) {
         Ok(None) => go_to(&page),
         Ok(Some(warning)) => {
-            let content = html! { p.notice.warn { (words::capitalised(&warning)) "." } p { (parts::link(&page, "Back to the site")) } };
+            let content = html! {
+                p.notice.warn { (words::capitalised(&warning)) "." }
+                p { (parts::link(&page, "Back to the site")) }
+            };
             frame::page(visit, Tab::Sites, "The site is on hold", content)
         }
         Err(error) => ask_to_hold(&visit.refused(error)).await,

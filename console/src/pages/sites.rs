@@ -17,10 +17,13 @@ pub async fn list(visit: &Visit) -> Result<Response> {
         let env = visit.env()?;
         let sites = visit.operations.sites(env, &visit.fields.cursor()).await?;
         if sites.items.is_empty() {
-            let next = html! { "A site appears with its first backup: " code { "offcut backup import " (env) " FILE" } };
+            let next = html! {
+                "A site appears with its first backup: " code { "offcut backup import " (env) " FILE" }
+            };
             return Ok(parts::empty("No site yet", next));
         }
-        let columns = [Subject("Site"), Words("Policy"), Short("Newest backup"), Number("Backups"), Number("Size")];
+        let columns =
+            [Subject("Site"), Words("Policy"), Short("Newest backup"), Number("Backups"), Number("Size")];
         Ok(html! {
             section {
                 (parts::table(&columns, sites.items.iter().map(|site| row(env, site))))

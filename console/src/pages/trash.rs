@@ -40,13 +40,15 @@ async fn entries(visit: Visit) -> Result<Markup> {
             Some(time) => parts::empty(
                 "The trash is empty",
                 html! {
-                    "What is deleted waits here for " (words::span(time)) ". " a href=(links::environment(env, "/plan")) { "See what is due" } "."
+                    "What is deleted waits here for " (words::span(time)) ". "
+                    a href=(links::environment(env, "/plan")) { "See what is due" } "."
                 },
             ),
             None => parts::empty(
                 "The trash is off",
                 html! {
-                    "Nothing that is deleted can be brought back. To turn it on: " code { "offcut env update " (env) " --trash 7d" }
+                    "Nothing that is deleted can be brought back. To turn it on: "
+                    code { "offcut env update " (env) " --trash 7d" }
                 },
             ),
         });
@@ -57,7 +59,10 @@ async fn entries(visit: Visit) -> Result<Markup> {
         false => parts::link(&links::why(env, &entry.location), &entry.location),
     };
     Ok(html! {
-        p { "The trash has " (amount(all.entries, "item", all.bytes)) ", which can be brought back, and is billed until it goes for good." }
+        p {
+            "The trash has " (amount(all.entries, "item", all.bytes))
+            ", which can be brought back, and is billed until it goes for good."
+        }
         section { form action=(links::environment(env, "/trash/restore")) {
             @if may_choose {
                 div.beside.toolbar {
@@ -89,7 +94,9 @@ async fn ask(
     let env = visit.env()?;
     let entries = visit.operations.chosen_trash(env, &chosen(visit)?).await?;
     if entries.is_empty() {
-        let next = html! { "Tick what you mean. What was chosen earlier may have left the trash since. " (back(visit)?) };
+        let next = html! {
+            "Tick what you mean. What was chosen earlier may have left the trash since. " (back(visit)?)
+        };
         return frame::page(visit, Tab::Trash, "Trash", parts::empty("Nothing in the trash is chosen", next));
     }
     let bytes = entries.iter().fold(0_i64, |sum, entry| sum.saturating_add(entry.bytes));
@@ -100,7 +107,10 @@ async fn ask(
         &Vec::from_iter(ids.iter().map(|id| ("id", id.as_str()))),
     );
     let content = html! {
-        section.stack { p { (consequence) } (visit.form(&action, parts::answers(tone, &deed, &links::environment(env, "/trash")))) }
+        section.stack {
+            p { (consequence) }
+            (visit.form(&action, parts::answers(tone, &deed, &links::environment(env, "/trash"))))
+        }
         section { (parts::table(&COLUMNS, entries.iter().map(|entry| row(entry, html! { (entry.location) })))) }
     };
     frame::page(visit, Tab::Trash, &format!("{deed}?"), content)
@@ -143,7 +153,9 @@ pub fn show_restoration(
     back: Markup,
 ) -> Result<Response> {
     let content = html! {
-        @if restoration.restored > 0 { p.notice.good { "What came back is on hold, so no run deletes it again until an admin lifts that." } }
+        @if restoration.restored > 0 {
+            p.notice.good { "What came back is on hold, so no run deletes it again until an admin lifts that." }
+        }
         (go_on(visit, restoration.complete))
         (parts::notes("bad", "failure", &restoration.failures, restoration.failure_count))
         p { (back) }
@@ -159,12 +171,15 @@ pub async fn delete(visit: &Visit) -> Result<Response> {
         .within_limit(|stop| async move { operations.empty_chosen(&env, &ids, &stop).await })
         .await?;
     let content = html! {
-        @if let Some(cause) = &emptied.not_freed_because { p.notice.info { "The store goes on billing the files, because " (cause) "." } }
+        @if let Some(cause) = &emptied.not_freed_because {
+            p.notice.info { "The store goes on billing the files, because " (cause) "." }
+        }
         (go_on(visit, emptied.complete))
         @if !emptied.kept.is_empty() {
             section.warn {
                 h2 { (count(emptied.kept_count, "item")) " stayed" }
-                (parts::table(&[Subject("Location"), Words("Why")], emptied.kept.iter().map(|kept| cells![kept.location, kept.reason])))
+                @let rows = emptied.kept.iter().map(|kept| cells![kept.location, kept.reason]);
+                (parts::table(&[Subject("Location"), Words("Why")], rows))
             }
         }
         p { (back(visit)?) }

@@ -20,7 +20,10 @@ pub async fn way_back(visit: Visit) -> Result<Markup> {
             section.beside {
                 div {
                     h2 { "This run can be undone" }
-                    p { "The trash has " (amount(waiting.entries, "item", waiting.bytes)) " of it, until " (parts::time(until)) "." }
+                    p {
+                        "The trash has " (amount(waiting.entries, "item", waiting.bytes))
+                        " of it, until " (parts::time(until)) "."
+                    }
                 }
                 @if may_act { a.button href=(links::run(id, "/undo")) { "Undo" } }
             }
@@ -29,7 +32,10 @@ pub async fn way_back(visit: Visit) -> Result<Markup> {
             section.beside {
                 div {
                     h2 { "This run was undone" }
-                    p { (amount(held.count, "item", held.bytes)) " came back on hold, so that no run repeats the mistake." }
+                    p {
+                        (amount(held.count, "item", held.bytes))
+                        " came back on hold, so that no run repeats the mistake."
+                    }
                 }
                 @if may_act { a.button href=(links::run(id, "/release")) { "Lift the holds" } }
             }
@@ -44,9 +50,15 @@ pub async fn ask_to_undo(visit: &Visit) -> Result<Response> {
     let waiting = visit.operations.trash_of_run(run.id).await?;
     let deed = format!("Bring back {}", amount(waiting.entries, "item", waiting.bytes));
     let question = html! {
-        p { "The files and their records come back, and nothing is overwritten. They are then on hold until you lift that." }
+        p {
+            "The files and their records come back, and nothing is overwritten. "
+            "They are then on hold until you lift that."
+        }
         @if run.files_deleted > 0 {
-            p { "It also deleted " (amount(run.files_deleted, "file", run.bytes_deleted)) " for good, which cannot come back." }
+            p {
+                "It also deleted " (amount(run.files_deleted, "file", run.bytes_deleted))
+                " for good, which cannot come back."
+            }
         }
         (visit.form(&visit.address, parts::answers("primary", &deed, &links::run(run.id, ""))))
     };
@@ -76,7 +88,10 @@ pub async fn ask_to_release(visit: &Visit) -> Result<Response> {
     };
     let content = html! {
         section.stack {
-            p { "The next run judges " (what) " afresh, and deletes whatever is still due. Mend the cause first." }
+            p {
+                "The next run judges " (what)
+                " afresh, and deletes whatever is still due. Mend the cause first."
+            }
             (visit.form(&visit.address, answers))
         }
     };

@@ -44,10 +44,13 @@ pub async fn card(visit: &Visit, env: &str, location: &str) -> Result<Markup> {
         html! { (parts::time(until)) @if site.is_some() { ", unless a newer backup takes its place sooner" } }
     });
     let trashed = why.in_trash.as_ref().map(|entry| {
-        let restore = links::with(&links::environment(env, "/trash/restore"), &[("id", &entry.id.to_string())]);
+        let restore =
+            links::with(&links::environment(env, "/trash/restore"), &[("id", &entry.id.to_string())]);
         html! {
             (parts::time(entry.until)) ". "
-            @if visit.may(Right::Admin) { (parts::link(&restore, "Restore it")) } @else { "An admin can restore it." }
+            @if visit.may(Right::Admin) {
+                (parts::link(&restore, "Restore it"))
+            } @else { "An admin can restore it." }
         }
     });
     let users =
@@ -72,7 +75,10 @@ pub async fn card(visit: &Visit, env: &str, location: &str) -> Result<Markup> {
             @if !why.deletions.is_empty() {
                 (parts::table(&columns, why.deletions.iter().map(deletion)))
             } @else if record.is_none() && why.in_trash.is_none() && why.used_by.is_empty() {
-                p { "Offcut has no record here, knows of nothing that uses it, and has deleted nothing here. Check the spelling, or search for the site." }
+                p {
+                    "Offcut has no record here, knows of nothing that uses it, and has deleted nothing here. "
+                    "Check the spelling, or search for the site."
+                }
             }
         }
     })
@@ -89,7 +95,9 @@ fn deletion(deletion: &Deletion) -> Vec<Markup> {
         deletion.location,
         html! {
             (what) " by "
-            @if let Some(run) = deletion.run { (parts::link(&links::run(run, ""), "a run")) } @else { "a person" }
+            @if let Some(run) = deletion.run {
+                (parts::link(&links::run(run, ""), "a run"))
+            } @else { "a person" }
             @if let Some(at) = deletion.restored_at { small { "Restored on " (parts::time(at)) } }
         },
         parts::time(at),
