@@ -54,6 +54,7 @@ need_for_tests() {
     program openssl openssl openssl openssl
     program docker-compose - - docker-compose
     program curl curl curl curl
+    node_library axe-core
     # Installing Debian's package would also start a Prometheus server.
     if ! have apt-get; then
         program promtool - prometheus -
@@ -94,6 +95,7 @@ for dir in /usr/lib/postgresql/*/bin /usr/pgsql-*/bin {/opt/homebrew,/usr/local}
     if [[ -d $dir ]]; then PATH=$PATH:$dir; fi
 done
 export PATH=$PATH:$cache/tools/bin:$cache/micromamba/bin
+export NODE_LIBRARIES=$cache/tools/lib/node_modules
 
 from_system='' from_deb='' from_conda='' from_npm='' from_pip=''
 
@@ -150,6 +152,13 @@ node_package() {
     if have "$1"; then return; fi
     program npm npm nodejs-npm nodejs
     from_npm+=" $2"
+}
+
+# node_library PACKAGE, which the tests find under NODE_LIBRARIES.
+node_library() {
+    if [[ -d $NODE_LIBRARIES/$1 ]]; then return; fi
+    program npm npm nodejs-npm nodejs
+    from_npm+=" $1"
 }
 
 # python_package REQUIREMENT, written with no spaces.

@@ -10,6 +10,7 @@ mod cases;
 mod cheaper;
 mod compatibility;
 mod configuration;
+mod console;
 mod deploy;
 mod doctor;
 mod errors;

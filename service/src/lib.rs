@@ -25,6 +25,7 @@ pub mod sources;
 mod tables;
 mod tokens;
 pub mod trash;
+pub mod views;
 pub mod webhooks;
 pub mod why;
 

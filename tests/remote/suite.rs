@@ -79,6 +79,8 @@ const SUITE: &[&str] = &[
     "0 runs cancel {run}",
     "0 runs retry {run} --inline",
     "0 runs list",
+    "0 report",
+    "0 report prod --html report.html",
     "0y trash empty prod",
     "0 env orphaned-locations prod",
     "0y env orphaned-locations prod --delete",
@@ -111,8 +113,7 @@ const SUITE: &[&str] = &[
     "0 env restore prod",
 ];
 
-const LEFT_OUT: &[&str] =
-    &["completions", "demo", "dev", "help", "prune", "scheduler", "serve", "worker", "report"];
+const LEFT_OUT: &[&str] = &["completions", "demo", "dev", "help", "prune", "scheduler", "serve", "worker"];
 
 /// Ids, secrets, times and people, which differ between any two installations, and the padding that depends on them.
 static INCIDENTAL: LazyLock<Regex> = LazyLock::new(|| {
