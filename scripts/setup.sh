@@ -27,8 +27,10 @@ need_for_tests() {
     need_for_demo
     program minio - - minio-server
     program garage - - garage
-    # conda-forge has no MariaDB server, and the tests take either.
-    have mysqld || program mariadbd mariadb-server mariadb-server mysql-server
+    program mariadbd mariadb-server mariadb-server -
+    # MariaDB has a mysqld too, so only the cache's own is known to be MySQL.
+    [[ -x $cache/tools/bin/mysqld ]] || from_conda+=' mysql-server=8.4'
+    program pgbouncer pgbouncer pgbouncer -
     # Real backups are made with these, pruned, and then restored or checked.
     program mariadb-backup mariadb-backup mariadb-backup -
     program duplicity duplicity duplicity -
@@ -44,6 +46,15 @@ need_for_tests() {
     python_package flask-cors
     have chromium-browser || program chromium chromium chromium -
     python_package playwright
+    python_package standardwebhooks
+    # The chart goes to a real Kubernetes API server, and the Compose file's commands are run as processes.
+    program helm - - kubernetes-helm
+    program kube-apiserver - - kubernetes-server
+    program etcd - - etcd
+    program openssl openssl openssl openssl
+    program docker-compose - - docker-compose
+    program curl curl curl curl
+    node_library axe-core
     # Installing Debian's package would also start a Prometheus server.
     if ! have apt-get; then
         program promtool - prometheus -
@@ -73,7 +84,6 @@ need_for_bench() {
 
 need_for_lints() {
     program shellcheck shellcheck ShellCheck shellcheck
-    program docker-compose - - docker-compose
     python_package ruff
     python_package mypy
     python_package httpx # mypy reads its types.
@@ -85,6 +95,7 @@ for dir in /usr/lib/postgresql/*/bin /usr/pgsql-*/bin {/opt/homebrew,/usr/local}
     if [[ -d $dir ]]; then PATH=$PATH:$dir; fi
 done
 export PATH=$PATH:$cache/tools/bin:$cache/micromamba/bin
+export NODE_LIBRARIES=$cache/tools/lib/node_modules
 
 from_system='' from_deb='' from_conda='' from_npm='' from_pip=''
 
@@ -141,6 +152,13 @@ node_package() {
     if have "$1"; then return; fi
     program npm npm nodejs-npm nodejs
     from_npm+=" $2"
+}
+
+# node_library PACKAGE, which the tests find under NODE_LIBRARIES.
+node_library() {
+    if [[ -d $NODE_LIBRARIES/$1 ]]; then return; fi
+    program npm npm nodejs-npm nodejs
+    from_npm+=" $1"
 }
 
 # python_package REQUIREMENT, written with no spaces.

@@ -16,6 +16,7 @@ pub mod price;
 pub mod prune;
 pub mod scope;
 pub mod sources;
+pub mod toml_file;
 pub mod trash;
 pub mod unreferenced;
 pub mod worker;

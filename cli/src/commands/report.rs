@@ -25,7 +25,7 @@ pub struct Args {
 }
 
 pub async fn run(args: Args, context: &Context) -> Result<Exit> {
-    let report = context.operations().await?.report(args.env.as_deref()).await?;
+    let report = context.client().await?.report(args.env.as_deref()).await?;
     let Some(file) = &args.html else { return context.show(&report, || text(&report)) };
     html::write(&report, None, file)?;
     context.show(&report, || {

@@ -8,7 +8,7 @@ use chrono::{DateTime, Utc};
 use offcut_shared::protocol::census::Census;
 use offcut_shared::protocol::job::Subject;
 use offcut_shared::queue::progress::Findings;
-use serde::Serialize;
+use serde::{Deserialize, Serialize};
 
 pub(crate) use item::FILE;
 pub use item::{Decision, Item, Kind, Share, Totals};
@@ -34,7 +34,7 @@ impl FromIterator<Item> for Section {
     }
 }
 
-#[derive(Debug, Default, Serialize, utoipa::ToSchema)]
+#[derive(Debug, Default, Serialize, Deserialize, utoipa::ToSchema)]
 pub struct Plan {
     pub as_of: DateTime<Utc>,
     pub totals: Totals,

@@ -22,23 +22,23 @@ codes! {
     Invalid: InvalidInput InvalidCursor InvalidLocation InvalidPolicy PolicyKeepsNothing InvalidSchedule
         InvalidSource InvalidImport DateOrderNeeded TimezoneNeeded UnknownPolicy SiteHasAnotherPolicy
         ServerNotSet TerminalNeeded InvalidUsage UnknownEvent MethodNotAllowed BodyTooLarge
-        InstallationNotSet InvalidPattern InvalidParent;
+        InstallationNotSet InvalidPattern InvalidParent InvalidConfiguration;
     /// The token lacks the right. Nothing changed.
     Forbidden: Unauthenticated RoleTooLow OutOfScope OutsideTenantBoundary;
     /// Something that the request names does not exist.
     NotFound: EnvironmentNotFound PolicyNotFound SiteNotFound BackupNotFound HoldNotFound TableNotFound
-        SourceNotFound RunNotFound TokenNotFound RouteNotFound NotInTrash;
+        SourceNotFound RunNotFound TokenNotFound RouteNotFound NotInTrash WebhookNotFound;
     /// The present state does not allow the request. Nothing changed.
     Refused: EnvironmentExists EnvironmentPaused EnvironmentDeleted EnvironmentNotDeleted
         EnvironmentHasRecords UndoPeriodEnded RootHasRecords PolicyBuiltIn PolicyInUse ExpiresMore
         SiteHasBackups SiteFromSource TableExists WrongTableState ClaimExpired LocationFenced
         EmptyCatalog NoBackupRecords WrongRunState KeyReused TokenExists SchemaNewer
         ConcurrentChange Declined CatalogCopied CatalogNotCopied RootOwnedElsewhere OwnerFileMissing
-        SourceInDoubt SiteHeld NothingToUndo;
+        SourceInDoubt SiteHeld NothingToUndo TooManyRequests WebhookExists;
     /// A server did not answer, or the work was interrupted. Trying again may help.
     Unavailable: CatalogUnavailable QueueUnavailable StorageUnavailable SourceUnavailable EnvironmentChanged
-        TimedOut Internal Interrupted;
+        TimedOut Internal Interrupted ServerUnavailable;
     /// A server said no. Trying again will not help until a person acts.
     Failed: SchemaOutdated MigrationFailed CatalogRefused CatalogUnreadable StorageRefused SourceRefused
-        ReferencesVanished JobFailed CommandFailed;
+        ServerUnsupported ReferencesVanished JobFailed CommandFailed;
 }

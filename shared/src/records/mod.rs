@@ -2,6 +2,7 @@
 
 pub mod adoption;
 pub mod backups;
+pub mod configuration;
 pub mod environments;
 pub mod holds;
 pub mod iceberg_tables;
@@ -16,4 +17,5 @@ pub mod sites;
 pub mod source_parts;
 pub mod sources;
 pub mod tables;
+pub mod time_zones;
 pub mod unused_files;
