@@ -48,7 +48,7 @@ pub fn timezone(text: &str) -> Result<Tz> {
 /// A URL, or a path that may be relative. It is not parsed by clap, which would print a password in it.
 pub fn root(text: &str) -> Result<Root, offcut_shared::Error> {
     if text.contains(":/") || text.starts_with("file:") || text.starts_with('/') || text.is_empty() {
-        return Ok(Root::parse(text)?);
+        return Ok(Root::given(text)?);
     }
     let path = std::fs::canonicalize(text).or_else(|_| std::path::absolute(text)).ok();
     Ok(Root::parse(path.as_deref().and_then(|path| path.to_str()).unwrap_or(text))?)

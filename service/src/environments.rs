@@ -72,6 +72,7 @@ impl Operations {
 /// Refuses a root whose bucket denies access. Any other failure is a warning, since the workers may have a
 /// mount, a route or a variable that this machine lacks.
 pub(crate) async fn check(root: &Root, options: &BTreeMap<String, String>) -> Result<()> {
+    Root::given(root.url())?;
     check_options(root, options, true)
         .map_err(|error| Code::InvalidInput.error_in("option", error.to_string()))?;
     let doubt = match Store::open(root, options).await {

@@ -19,6 +19,7 @@ pub mod prune;
 mod redaction;
 pub mod report;
 pub mod requests;
+pub mod rights;
 pub mod runs;
 pub mod sites;
 pub mod sources;

@@ -1,6 +1,5 @@
 //! What an environment asks of its store, and the least rights that allow it.
 
-use offcut_rules::root::Root;
 use serde_json::Value;
 
 /// What is asked for beyond listing, deleting, reading under the root, and keeping an owner file.
@@ -10,8 +9,6 @@ pub struct Needs {
     pub moves_classes: bool,
     pub deletes_versions: bool,
     pub aborts_uploads: bool,
-    /// A place outside the root whose Iceberg metadata is read.
-    pub warehouse: Option<Root>,
 }
 
 #[derive(Debug, Clone)]

@@ -105,6 +105,8 @@ fn rows(root: &str) -> Vec<(&'static str, Needs, Value, u16)> {
         ("POST /catalog/migrate", InstanceAdmin, none(), 200),
         ("GET /catalog/time", AnyToken, none(), 200),
         ("GET /doctor", InstanceAdmin, none(), 200),
+        ("POST /doctor/write", InstanceAdmin, none(), 200),
+        ("GET /environments/{name}/rights", Admin, none(), 200),
         ("POST /tokens", InstanceAdmin, json!({ "name": "new", "role": "viewer" }), 201),
         ("GET /tokens", InstanceAdmin, none(), 200),
         ("DELETE /token?name=new", InstanceAdmin, none(), 200),

@@ -65,6 +65,8 @@ async fn a_locked_version_stays_under_its_marker() {
     let rig = Rig::on(Place::minio_locked().await, "--old-versions 0s", "--keep-last 1").await;
     rig.add(&[("old", 9), ("new", 1)]).await;
     rig.place.put_locked("old", "locked").await;
+    // The lock is on an earlier version alone, since one on the present version would keep the backup.
+    rig.place.put("old", "present").await;
     rig.run().await;
     let run = rig.run().await;
     assert_eq!(run["warnings"], json!(["kept old versions of old: the store has a lock or a hold on it"]));

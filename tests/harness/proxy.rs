@@ -42,6 +42,8 @@ pub enum Fate {
     LoseReply,
     /// Forwards an S3 bulk delete without these keys, and reports each with this code inside the 200.
     FailKeys(Vec<String>, &'static str),
+    /// Forwards, and sets this header on the reply.
+    WithHeader(&'static str, &'static str),
     /// Forwards, and changes the reply's body.
     Rewrite(Box<dyn FnOnce(String) -> String + Send>),
 }
@@ -181,6 +183,11 @@ impl Relay {
             Fate::CutOff => fetch(forward).await.map(|body| broken(Some(body.slice(..body.len() / 2)))),
             Fate::LoseReply => Response::new(fetch(forward).map(|_| broken(None)).await),
             Fate::Rewrite(rewrite) => fetch(forward).await.map(|body| rewrite(text(&body)).into()),
+            Fate::WithHeader(name, value) => {
+                let mut reply = fetch(forward).await.map(Body::from);
+                reply.headers_mut().insert(name, http::HeaderValue::from_static(value));
+                reply
+            }
             Fate::FailKeys(keys, code) => self.fail_keys(&url, &request, &keys, code).await,
         }
     }

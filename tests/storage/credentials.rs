@@ -161,6 +161,83 @@ async fn an_aws_workload_gets_its_role() {
 }
 
 #[tokio::test]
+async fn a_profiles_service_endpoint_is_used_and_its_failing_process_is_reported() {
+    let (host, store) = (Host::new().await, open_store().await);
+    let program = host.write("keys", "#!/bin/sh\necho 'the vault is sealed' >&2\nexit 1\n");
+    let config = format!(
+        "[default]\ncredential_process = {program}\n\
+         [profile own]\naws_access_key_id = id\naws_secret_access_key = secret\n\
+         endpoint_url = {other}\nservices = mine\n\
+         [services mine]\nsts =\n  endpoint_url = {other}\ns3 =\n  endpoint_url = {store}\n",
+        other = host.tokens.endpoint(),
+        store = store.endpoint(),
+    );
+    host.write(".aws/config", &config);
+    assert_eq!(host.check("s3://b", &[("profile", "own")], &[]).await, "ok");
+    assert_eq!(store.take_log().len(), 1);
+    let said = host.check("s3://b", &[("endpoint", &store.endpoint())], &[]).await;
+    assert!(said.contains("the vault is sealed"), "{said}");
+    assert!(host.tokens.take_log().is_empty() && store.take_log().is_empty());
+}
+
+#[tokio::test]
+async fn a_profiles_role_is_assumed_from_each_kind_of_source_with_no_region() {
+    let (host, store) = (Host::new().await, open_store().await);
+    let keys = "aws_access_key_id = SOURCEKEY\naws_secret_access_key = secret";
+    let roles = [
+        ("chained", "source_profile = keys".to_owned()),
+        ("own", format!("source_profile = own\n{keys}")),
+        ("ambient", "credential_source = Environment".into()),
+        ("ring", "source_profile = ring2".into()),
+        ("ring2", "source_profile = ring".into()),
+    ];
+    let roles = roles.map(|(name, source)| format!("[profile {name}]\nrole_arn = {ROLE}\n{source}\n"));
+    host.write(".aws/config", &format!("[profile keys]\n{keys}\n{}", roles.concat()));
+    host.issue(format!(
+        "<AssumeRoleResponse><AssumeRoleResult><Credentials><AccessKeyId>ASIADUMMYDUMMYDUMMY0</AccessKeyId>\
+         <SecretAccessKey>secret</SecretAccessKey><SessionToken>issued</SessionToken>\
+         <Expiration>{NEVER}</Expiration></Credentials></AssumeRoleResult></AssumeRoleResponse>"
+    ));
+    let variables = [("AWS_ACCESS_KEY_ID", "AMBIENTKEY"), ("AWS_SECRET_ACCESS_KEY", "secret")];
+    let endpoint = store.endpoint();
+    let check = async |profile| {
+        host.check("s3://b", &[("endpoint", &endpoint), ("profile", profile)], &variables).await
+    };
+    for (profile, signer) in [("chained", "SOURCEKEY"), ("own", "SOURCEKEY"), ("ambient", "AMBIENTKEY")] {
+        assert_eq!(check(profile).await, "ok", "{profile}");
+        assert!(host.tokens.take_log()[0].headers["authorization"].to_str().unwrap().contains(signer));
+        assert_eq!(store.take_log()[0].headers["x-amz-security-token"], "issued");
+    }
+    assert!(check("ring").await.contains("comes back to"));
+}
+
+#[tokio::test]
+async fn a_federated_google_account_exchanges_its_token_and_impersonates() {
+    let (host, store) = (Host::new().await, open_store().await);
+    host.issue(json!({
+        "access_token": "exchanged", "expires_in": 3600, "accessToken": "impersonated", "expireTime": NEVER,
+    }));
+    let mock = host.tokens.endpoint();
+    let account =
+        format!("{mock}/v1/projects/-/serviceAccounts/a@p.iam.gserviceaccount.com:generateAccessToken");
+    for (impersonation, token) in [(None, "Bearer exchanged"), (Some(account), "Bearer impersonated")] {
+        let file = json!({
+            "type": "external_account",
+            "audience": "//iam.googleapis.com/projects/1/locations/global/workloadIdentityPools/p/providers/p",
+            "subject_token_type": "urn:ietf:params:oauth:token-type:jwt",
+            "token_url": format!("{mock}/v1/token"),
+            "credential_source": { "file": host.write("token", "dummy-subject") },
+            "service_account_impersonation_url": impersonation,
+        });
+        let path = host.write("federated.json", &file.to_string());
+        let variables = [("GOOGLE_APPLICATION_CREDENTIALS", &*path)];
+        assert_eq!(host.check("gs://b", &[("endpoint", &store.endpoint())], &variables).await, "ok");
+        assert!(String::from_utf8_lossy(&host.tokens.take_log()[0].body).contains("dummy-subject"));
+        assert_eq!(store.take_log()[0].headers["authorization"], token);
+    }
+}
+
+#[tokio::test]
 async fn google_and_azure_workloads_get_their_tokens() {
     let (host, store) = (Host::new().await, open_store().await);
     host.issue(json!({"access_token": "issued", "expires_in": 3600, "expires_on": "4000000000"}));
@@ -189,10 +266,10 @@ async fn googles_credential_files_are_read_or_refused_by_type() {
     let key = host.write("key.json", &place.literal_options()["service_account_key"]);
     assert_eq!(host.check(&place.root(), &[], &[("GOOGLE_SERVICE_ACCOUNT", &key)]).await, "ok");
 
-    let federated = host.write("federated.json", r#"{"type": "external_account"}"#);
+    let federated = host.write("federated.json", r#"{"type": "gdch_service_account"}"#);
     let variables = [("GOOGLE_APPLICATION_CREDENTIALS", &*federated)];
     let said = host.check(&place.root(), &[("endpoint", &place.endpoint())], &variables).await;
-    assert!(said.contains("use a service account's key"), "{said}");
+    assert!(said.contains("a service account's key"), "{said}");
 }
 
 #[tokio::test]

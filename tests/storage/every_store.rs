@@ -1,13 +1,65 @@
 //! What holds on local disk and in every kind of bucket.
 
 use chrono::{TimeDelta, Utc};
+use futures::future::LocalBoxFuture;
+use futures::{FutureExt, StreamExt, stream};
 use offcut_storage::Content;
 use rand::prelude::*;
 
 use super::*;
 
+/// An empty root that a test can fill and inspect.
+pub(super) trait Ground: 'static {
+    fn root(&self) -> String;
+    fn options(&self) -> BTreeMap<String, String>;
+    /// GCS and Azure refuse some of them in a name, though their stand-ins do not.
+    fn takes_control_characters(&self) -> bool;
+    async fn put(&self, key: &str, text: &str);
+    async fn exists(&self, key: &str) -> bool;
+    async fn keys(&self) -> BTreeSet<String>;
+
+    async fn put_many(&self, keys: impl IntoIterator<Item = impl AsRef<str>>, text: &str) {
+        stream::iter(keys)
+            .for_each_concurrent(16, |key| async move { self.put(key.as_ref(), text).await })
+            .await;
+    }
+}
+
+impl Ground for Place {
+    fn root(&self) -> String {
+        Place::root(self)
+    }
+
+    fn options(&self) -> BTreeMap<String, String> {
+        self.literal_options()
+    }
+
+    fn takes_control_characters(&self) -> bool {
+        true
+    }
+
+    async fn put(&self, key: &str, text: &str) {
+        Place::put(self, key, text).await;
+    }
+
+    async fn exists(&self, key: &str) -> bool {
+        Place::exists(self, key).await
+    }
+
+    async fn keys(&self) -> BTreeSet<String> {
+        Place::keys(self).await
+    }
+}
+
+/// A test's name, and the test.
+type Clause<G> = (&'static str, fn(G) -> LocalBoxFuture<'static, ()>);
+
 macro_rules! on_every_store {
-    ($($test:ident),* $(,)?) => {$(
+    ($($test:ident),* $(,)?) => {
+    pub(super) fn contract<G: Ground>() -> Vec<Clause<G>> {
+        vec![$((stringify!($test), |ground| $test(ground).boxed_local())),*]
+    }
+    $(
         mod $test {
             use super::Place;
             #[tokio::test] async fn on_disk() { super::$test(Place::disk()).await }
@@ -28,10 +80,10 @@ on_every_store!(
     a_file_that_arrives_after_the_survey_is_judged_by_the_cutoff,
 );
 
-async fn only_what_is_below_the_root_is_seen_and_removed(place: Place) {
+async fn only_what_is_below_the_root_is_seen_and_removed(place: impl Ground) {
     place.put_many(["env/t/a", "env/t/sub/b", "env/t2/a", "env/f", "env/f2", "env2/t/a", "t/a"], "abc").await;
     place.put("env/void", "").await;
-    let store = open_at(&format!("{}/env", place.root()), &place.literal_options()).await;
+    let store = open_at(&format!("{}/env", place.root()), &place.options()).await;
 
     store.check().await.unwrap();
     assert_eq!(files(&store, "").await, set(&["f", "f2", "t/a", "t/sub/b", "t2/a", "void"]));
@@ -54,28 +106,39 @@ async fn only_what_is_below_the_root_is_seen_and_removed(place: Place) {
     assert_eq!(store.directories("").await.unwrap(), keys(&["t2/"]));
 }
 
-async fn awkward_keys_are_listed_and_removed_exactly(place: Place) {
-    let doomed =
-        ["a%20b", "100%", "x#1?y", "c+d", "[1] {2}~", "é日本", "tab\there", "<&>'\"", " edge ", "new\nline"];
+async fn awkward_keys_are_listed_and_removed_exactly(place: impl Ground) {
+    let mut doomed = vec![
+        "a%20b",
+        "100%",
+        "x#1?y",
+        "c+d",
+        "[1] {2}~",
+        "é日本",
+        "tab\there",
+        "<&>'\"",
+        " edge ",
+        "new\nline",
+    ];
     let neighbours = ["a b", "100%25", "x", "c d", "e\u{301}日本", "tabhere", "edge", "new line"];
-    let inside = doomed.map(|name| format!("dir +%/{name}"));
+    doomed.retain(|name| place.takes_control_characters() || !name.contains(char::is_control));
+    let inside = Vec::from_iter(doomed.iter().map(|name| format!("dir +%/{name}")));
     let all: BTreeSet<_> = [set(&doomed), set(&neighbours), set(&inside)].into_iter().flatten().collect();
     place.put_many(&all, "x").await;
-    let store = open(&place).await;
+    let store = open_at(&place.root(), &place.options()).await;
 
     assert_eq!(files(&store, "").await, all);
     assert_eq!(store.directories("").await.unwrap(), keys(&["dir +%/"]));
     assert_eq!(remove(&store, &doomed).await, vec![gone(1, 1); doomed.len()]);
-    assert_eq!(remove(&store, &["dir +%/"]).await, [gone(10, 10)]);
+    assert_eq!(remove(&store, &["dir +%/"]).await, [gone(inside.len() as u64, inside.len() as u64)]);
     assert_eq!(place.keys().await, set(&neighbours));
 }
 
-async fn a_directory_of_markers_alone_is_removed(place: Place) {
+async fn a_directory_of_markers_alone_is_removed(place: impl Ground) {
     for marker in ["t/", "u/", "u/a/", "u/a/b/", "u/a/b/c/", "u/a/b/c/d/", "v/"] {
         place.put(marker, "").await;
     }
     place.put("u/a/file", "x").await;
-    let store = open(&place).await;
+    let store = open_at(&place.root(), &place.options()).await;
     assert_eq!(store.directories("").await.unwrap(), keys(&["t/", "u/", "v/"]));
     assert_eq!(files(&store, "").await, set(&["u/a/file"]));
     assert_eq!(survey(&store, &["t/"]).await[0].content, Content::Empty);
@@ -85,9 +148,9 @@ async fn a_directory_of_markers_alone_is_removed(place: Place) {
     assert!(place.exists("v/").await && !place.exists("t/").await && !place.exists("u/").await);
 }
 
-async fn a_file_newer_than_the_cutoff_keeps_its_directory(place: Place) {
+async fn a_file_newer_than_the_cutoff_keeps_its_directory(place: impl Ground) {
     place.put_many(["t/a", "f"], "x").await;
-    let store = open(&place).await;
+    let store = open_at(&place.root(), &place.options()).await;
     let targets = cleared(&store, &["t/", "f"], Some(Utc::now() - TimeDelta::days(1))).await;
     let removals = store.remove(targets, &Always(Admission::All)).await;
     let newer: Vec<_> = keys(&["t/a", "f"]).into_iter().map(End::Newer).collect();
@@ -95,10 +158,10 @@ async fn a_file_newer_than_the_cutoff_keeps_its_directory(place: Place) {
     assert_eq!(place.keys().await, set(&["f", "t/a"]));
 }
 
-async fn the_gate_stops_one_target_or_all(place: Place) {
+async fn the_gate_stops_one_target_or_all(place: impl Ground) {
     let names = ["a/", "b/", "c"];
     place.put_many(["a/1", "b/1", "c"], "x").await;
-    let store = open(&place).await;
+    let store = open_at(&place.root(), &place.options()).await;
     let stopped = Removal { files: 0, bytes: 0, end: End::Stopped, originals: Default::default() };
 
     let removals = store.remove(cleared(&store, &names, None).await, &Always(Admission::Nothing)).await;
@@ -111,9 +174,9 @@ async fn the_gate_stops_one_target_or_all(place: Place) {
     assert_eq!(place.keys().await, set(&["b/1"]));
 }
 
-async fn a_file_that_arrives_after_the_survey_is_judged_by_the_cutoff(place: Place) {
+async fn a_file_that_arrives_after_the_survey_is_judged_by_the_cutoff(place: impl Ground) {
     place.put_many(["kept/", "swept/"], "").await;
-    let store = open(&place).await;
+    let store = open_at(&place.root(), &place.options()).await;
     let kept = cleared(&store, &["kept/"], Some(Utc::now() - TimeDelta::days(1))).await;
     let swept = cleared(&store, &["swept/"], None).await;
     place.put_many(["kept/late", "swept/late"], "x").await;

@@ -1,11 +1,16 @@
 //! The storage layer alone, below the deleter.
 
+mod conditions;
+mod contract;
 mod credentials;
 mod disk;
 mod every_store;
 mod faults;
+mod locks;
+mod providers;
 mod requests;
 mod retention;
+mod rights;
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::sync::atomic::{AtomicUsize, Ordering};
@@ -25,6 +30,15 @@ async fn open_at(root: &str, options: &BTreeMap<String, String>) -> Store {
 
 async fn open(place: &Place) -> Store {
     open_at(&place.root(), &place.literal_options()).await
+}
+
+async fn open_with(
+    place: &Place,
+    mut options: BTreeMap<String, String>,
+    (name, value): (&str, &str),
+) -> Store {
+    options.insert(name.into(), value.into());
+    open_at(&place.root(), &options).await
 }
 
 async fn open_through_proxy(place: &Place) -> (Store, Proxy) {

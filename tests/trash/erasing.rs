@@ -139,7 +139,8 @@ async fn a_version_under_object_lock_remains() {
         [locations(&receipt["remaining"]), rig.place.versioned_keys().await],
         [set_of(["locked"]), set_of(["locked"])]
     );
-    assert_eq!(rig.place.keys().await, BTreeSet::new());
+    assert_eq!(rig.place.keys().await, set_of(["locked"]));
+    assert_eq!(rig.offcut.list("backup list prod").await.len(), 1);
 }
 
 #[tokio::test]

@@ -5,7 +5,7 @@ use std::io::Read;
 use offcut_rules::time::{DateOrder, TimeFormat};
 use offcut_service::backups::Imported;
 use offcut_service::configuration::{Applied, Permission, TomlFile};
-use offcut_service::doctor::Finding;
+use offcut_service::doctor::{Finding, Probing};
 use offcut_service::ownership::CatalogStatus;
 use offcut_service::requests::Enqueued;
 use offcut_service::runs::{self, Request};
@@ -73,8 +73,16 @@ impl Remote {
         Ok((previous_version, version))
     }
 
-    pub async fn examine(&self) -> Result<Vec<Finding>> {
-        self.field("/doctor", "findings").await
+    pub async fn examine(&self, probing: Probing) -> Result<Vec<Finding>> {
+        #[derive(Deserialize)]
+        struct Examination {
+            findings: Vec<Finding>,
+        }
+        let Examination { findings } = match probing {
+            Probing::ReadOnly => self.get("/doctor", Value::Null).await?,
+            Probing::Write => self.trigger("/doctor/write", Value::Null).await?,
+        };
+        Ok(findings)
     }
 
     pub async fn enqueue(&self, env: &str, key: &str, sites: &[String]) -> Result<Enqueued> {

@@ -12,6 +12,7 @@ use offcut_service::leftovers::{Consent, Leftovers, Query};
 use offcut_service::ownership::{Adoption, CatalogStatus, OwnedRoot};
 use offcut_service::plans::{PlanOutcome, PlanRequest};
 use offcut_service::report::{Comparison, Report};
+use offcut_service::rights::LeastRights;
 use offcut_service::runs::Request;
 use offcut_service::sites::{Extent, Receipt};
 use offcut_service::sources::{SourceFile, Summary};
@@ -82,6 +83,7 @@ operations! {
         = server.get(&under(env, "/own")?, json!({ "take_over": take_over }));
     own_root(env: &str, take_over: bool) -> OwnedRoot
         = server.post(&under(env, "/own")?, json!({ "take_over": take_over }));
+    least_rights(env: &str) -> LeastRights = server.get(&under(env, "/rights")?, Null);
     require_right_to_delete(env: &str) -> () = server.check_owner(env);
 
     policies(cursor: &Cursor) -> Page<NamedPolicy> = server.page("/policies", Null, cursor);

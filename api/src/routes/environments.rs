@@ -9,6 +9,7 @@ use offcut_rules::classes::Tier;
 use offcut_rules::root::Root;
 use offcut_rules::span::Span;
 use offcut_service::ownership::OwnedRoot;
+use offcut_service::rights::LeastRights;
 use offcut_shared::protocol::environment::{Environment, Mode, StorageClass};
 use offcut_shared::records::environments::Settings;
 use offcut_shared::{Error, Result};
@@ -31,6 +32,7 @@ pub fn routes() -> Routes {
         .routes(routes!(pause))
         .routes(routes!(preview_owning, own))
         .routes(routes!(check_owner))
+        .routes(routes!(rights))
 }
 
 /// A field that is left out stays as it is.
@@ -197,4 +199,10 @@ async fn preview_owning(
 async fn check_owner(AdminOf(caller, env): AdminOf) -> Reply<Environment> {
     caller.require_right_to_delete(&env).await?;
     Ok(Json(caller.environment(&env).await?))
+}
+
+/// Give the least IAM policy or roles that an environment's settings need in its store.
+#[utoipa::path(get, path = "/environments/{name}/rights", params(Name), responses((status = OK, body = LeastRights)))]
+async fn rights(AdminOf(caller, env): AdminOf) -> Reply<LeastRights> {
+    Ok(Json(caller.least_rights(&env).await?))
 }

@@ -1,19 +1,24 @@
 use anyhow::Result;
-use offcut_service::doctor::{self, Finding, Status};
+use offcut_service::doctor::{self, Finding, Probing, Status};
 use serde_json::json;
 
 use crate::context::{Context, Exit};
 use crate::render::{self, count};
 
-/// Check the servers, the stores and the sources, and say what to do. It deletes nothing
+/// Check the servers, the stores and the sources, and say what to do. It deletes none of your files
 #[derive(clap::Args)]
 #[command(after_help = "Example: offcut doctor")]
-pub struct Args {}
+pub struct Args {
+    /// Prove each environment's rights: write, move and delete scratch files under .offcut/ in its root
+    #[arg(long)]
+    write: bool,
+}
 
-pub async fn run(_: Args, context: &Context) -> Result<Exit> {
+pub async fn run(args: Args, context: &Context) -> Result<Exit> {
+    let probing = if args.write { Probing::Write } else { Probing::ReadOnly };
     let mut findings = match context.remote()? {
-        Some(server) => render::spinning("Checking", server.examine()).await?,
-        None => render::spinning("Checking", doctor::examine(&context.servers())).await,
+        Some(server) => render::spinning("Checking", server.examine(probing)).await?,
+        None => render::spinning("Checking", doctor::examine(&context.servers(), probing)).await,
     };
     for finding in &mut findings {
         finding.message.extend(finding.error.as_ref().map(crate::remedies::remedy));

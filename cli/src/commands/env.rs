@@ -62,6 +62,11 @@ pub enum Command {
         env: String,
     },
     Own(own::Args),
+    /// Print the least IAM policy or roles that an environment's settings need
+    #[command(after_help = "Example: offcut env rights prod > policy.json")]
+    Rights {
+        env: String,
+    },
     /// List, or delete, table directories under managed/ that have no record
     #[command(after_help = "Example: offcut env orphaned-locations legacy --older-than 90d --delete")]
     OrphanedLocations {
@@ -185,6 +190,12 @@ pub async fn run(command: Command, context: &Context) -> Result<Exit> {
             return context.show(&forgotten, || format!("Forgot environment {env}. Its audit log stays."));
         }
         Command::Own(args) => return own::run(args, context, &operations).await,
+        Command::Rights { env } => {
+            let rights = operations.least_rights(&env).await?;
+            // The notes go to standard error, so that the output is a document that the provider takes.
+            rights.notes.iter().for_each(|note| eprintln!("{note}"));
+            return context.show(&rights, || format!("{:#}", rights.policy));
+        }
         Command::List(limit) => {
             let columns = ("environment", ["NAME", "MODE", "SCHEDULE", "NEXT RUN", "ROOT"]);
             let fetch = async |cursor: &_| operations.environments(cursor).await;

@@ -62,6 +62,12 @@ impl<'a> Scratch<'a> {
         Ok(Measured(Target { key, survey, cutoff: None }))
     }
 
+    /// The class that the file is listed in, which is the bucket's default.
+    pub async fn classes(&self) -> Result<Vec<Option<String>>> {
+        let Measured(target) = self.measure(None).await?;
+        Ok(target.survey.stored.into_iter().map(|stored| stored.class).collect())
+    }
+
     /// Gives how many files the action took. `None` if it spared the file for having changed since it was measured.
     pub async fn apply(&self, action: &dyn Action, Measured(target): Measured) -> Result<Option<u64>> {
         let never = CancellationToken::new();

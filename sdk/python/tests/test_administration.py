@@ -46,3 +46,9 @@ def test_a_webhook_is_tested_exported_changed_and_seen_by_the_doctor(client, env
     assert client.webhooks.remove(env).name == env
     migration = client.catalog.migrate()
     assert migration.previous_version == migration.version > 0
+
+
+def test_the_least_rights_are_given_and_proven(client, env):
+    assert client.environments.rights(env).policy["mode"] == "rwx"
+    findings = client.doctor(write=True).findings
+    assert {one.status for one in findings if (one.check, one.environment) == ("write", env)} == {"ok"}

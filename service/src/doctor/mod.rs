@@ -1,4 +1,5 @@
-//! Checks that an installation can do its work. It deletes nothing.
+//! Checks that an installation can do its work. It changes nothing in a store, apart from the scratch
+//! files that it may be asked to try.
 
 mod owners;
 mod rights;
@@ -6,6 +7,7 @@ mod roots;
 mod stores;
 mod trash;
 mod webhooks;
+mod writes;
 mod zones;
 
 use futures::{StreamExt, stream};
@@ -29,6 +31,13 @@ pub enum Status {
     Ok,
     Warning,
     Failed,
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum Probing {
+    ReadOnly,
+    /// Also writes, moves and deletes scratch files under `.offcut/` in each root.
+    Write,
 }
 
 #[derive(Debug, Serialize, Deserialize, utoipa::ToSchema)]
@@ -67,13 +76,13 @@ impl Finding {
 
 impl Operations {
     /// Examines the servers that this process was given, with this process's variables and mounts.
-    pub async fn examine(&self) -> Vec<Finding> {
-        examine(&self.servers).await
+    pub async fn examine(&self, probing: Probing) -> Vec<Finding> {
+        examine(&self.servers, probing).await
     }
 }
 
 /// Connects by itself, since a server that does not answer is a finding too.
-pub async fn examine(servers: &Servers) -> Vec<Finding> {
+pub async fn examine(servers: &Servers, probing: Probing) -> Vec<Finding> {
     let queue = async { Queue::connect(&servers.redis_url.clone()?).await };
     let (connected, queue) = tokio::join!(servers.connect("doctor", CONCURRENCY), queue);
     let database = Finding::new("database", Status::Ok, "Postgres answers");
@@ -88,13 +97,13 @@ pub async fn examine(servers: &Servers) -> Vec<Finding> {
     let current = async { schema::require_current(&mut *catalog.connection().await?).await }.await;
     let version = format!("the schema is at version {}", schema::known_version());
     let mut findings = vec![database, Finding::of("schema", &current, version), redis];
-    if let Err(error) = with_catalog(&catalog, &mut findings).await {
+    if let Err(error) = with_catalog(&catalog, probing, &mut findings).await {
         findings[0] = Finding::new("database", Status::Failed, error.to_string());
     }
     findings
 }
 
-async fn with_catalog(catalog: &Catalog, findings: &mut Vec<Finding>) -> Result<()> {
+async fn with_catalog(catalog: &Catalog, probing: Probing, findings: &mut Vec<Finding>) -> Result<()> {
     let original = identity::require_original(&mut *catalog.connection().await?).await;
     findings.push(Finding::of("catalog", &original, "it is the original"));
     for service in Service::ALL {
@@ -125,6 +134,9 @@ async fn with_catalog(catalog: &Catalog, findings: &mut Vec<Finding>) -> Result<
         if !findings.iter().any(|finding| finding.check == "storage" && finding.status == Status::Failed) {
             findings.extend(owners::check(catalog, environment).await);
             findings.extend(rights::check(catalog, environment).await);
+            if probing == Probing::Write {
+                findings.extend(writes::check(catalog, environment).await);
+            }
         }
         findings
     });

@@ -1,17 +1,14 @@
 //! Whether the store will allow the moves, and the cleanup of old versions and uploads, that an environment asks for.
 
-use std::collections::BTreeSet;
-
 use offcut_consumer::scope::storage_error;
 use offcut_rules::classes::Vendor;
-use offcut_rules::policy::Policy;
 use offcut_shared::Result;
 use offcut_shared::catalog::Catalog;
 use offcut_shared::protocol::environment::Environment;
-use offcut_shared::records::policies;
 use offcut_storage::{Ability, Store};
 
 use super::{Finding, Status};
+use crate::rights::classes_in_use;
 
 pub(super) async fn check(catalog: &Catalog, environment: &Environment) -> Vec<Finding> {
     let findings = probe(catalog, environment).await;
@@ -24,11 +21,9 @@ async fn probe(catalog: &Catalog, environment: &Environment) -> Result<Vec<Findi
     if environment.vendor() == Vendor::Disk {
         return Ok(Vec::new());
     }
-    let policies = policies::in_use(catalog, environment.id, &[]).await?;
-    let tiers = policies.iter().flat_map(Policy::tiers);
-    let classes = BTreeSet::from_iter(tiers.filter_map(|tier| environment.storage_classes().name(tier)));
+    let classes = classes_in_use(catalog, environment).await?;
     let mut wanted = Vec::from_iter(
-        classes.into_iter().map(|class| (Ability::MoveTo(class), format!("move backups to {class}"))),
+        classes.iter().map(|class| (Ability::MoveTo(class), format!("move backups to {class}"))),
     );
     wanted.extend(environment.old_versions.map(|_| (Ability::DeleteVersions, "delete old versions".into())));
     wanted.extend(environment.stale_uploads.map(|_| (Ability::AbortUploads, "abort stale uploads".into())));

@@ -27,7 +27,5 @@ pub fn least(root: &Root, options: &Options, needs: &Needs) -> Rights {
     )];
     let payer = options.get(USER_PROJECT);
     notes.extend(payer.map(|project| format!("Grant serviceusage.services.use on the project {project}.")));
-    let warehouse = needs.warehouse.as_ref().map(Root::bucket).filter(|bucket| *bucket != root.bucket());
-    notes.extend(warehouse.map(|bucket| format!("Grant roles/storage.objectViewer on the bucket {bucket}.")));
     Rights { policy: json!({ "title": "Offcut", "stage": "GA", "includedPermissions": permissions }), notes }
 }

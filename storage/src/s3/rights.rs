@@ -2,7 +2,7 @@
 
 use offcut_rules::layout::{OWN_FOLDER, OWNER_FILE, directories_around};
 use offcut_rules::root::Root;
-use serde_json::json;
+use serde_json::{Value, json};
 
 use super::{Setting, partition};
 use crate::options::{Options, given, variable};
@@ -11,10 +11,11 @@ use crate::rights::{Needs, Rights, wanted};
 pub fn least(root: &Root, options: &Options, needs: &Needs) -> Rights {
     let region = given::<Setting>(options).remove(&Setting::Region).or_else(|| variable("AWS_REGION"));
     let (partition, _) = partition(&region.unwrap_or_default());
-    let bucket = |root: &Root| format!("arn:{partition}:s3:::{}", root.bucket());
-    let key = |root: &Root, key: &str| format!("{}/{}", bucket(root), literal(key));
-    let all = |root: &Root| key(root, root.prefix()) + "*";
-    let allow = |id: &str, actions: &[&str], resources: Vec<String>| json!({ "Sid": id, "Effect": "Allow", "Action": actions, "Resource": resources });
+    let bucket = format!("arn:{partition}:s3:::{}", root.bucket());
+    let key = |key: &str| format!("{bucket}/{}", literal(key));
+    let allow = |id: &str, actions: &[&str], on: Vec<String>| -> Value {
+        json!({ "Sid": id, "Effect": "Allow", "Action": actions, "Resource": on })
+    };
 
     // With a condition on the prefix, S3 would answer 403 for an object that is only absent.
     let on_bucket = wanted(&[
@@ -32,20 +33,16 @@ pub fn least(root: &Root, options: &Options, needs: &Needs) -> Rights {
         (needs.deletes_versions, &["s3:DeleteObjectVersion"]),
         (needs.aborts_uploads, &["s3:ListMultipartUploadParts", "s3:AbortMultipartUpload"]),
     ]);
-    let own_folder = key(root, &format!("{}{OWN_FOLDER}/", root.prefix())) + "*";
+    let own_folder = key(&format!("{}{OWN_FOLDER}/", root.prefix())) + "*";
     let mut statements = vec![
-        allow("Bucket", &on_bucket, vec![bucket(root)]),
-        allow("Root", &on_objects, vec![all(root)]),
+        allow("Bucket", &on_bucket, vec![bucket.clone()]),
+        allow("Root", &on_objects, vec![key(root.prefix()) + "*"]),
         allow("OwnFolder", &["s3:PutObject"], vec![own_folder]),
     ];
     if !root.prefix().is_empty() {
         let around = [""].into_iter().chain(directories_around(root.prefix()));
-        let files = around.map(|directory| key(root, &format!("{directory}{OWNER_FILE}")));
+        let files = around.map(|directory| key(&format!("{directory}{OWNER_FILE}")));
         statements.push(allow("OwnersAround", &["s3:GetObject"], files.collect()));
-    }
-    if let Some(warehouse) = &needs.warehouse {
-        statements.push(allow("WarehouseBucket", &["s3:ListBucket"], vec![bucket(warehouse)]));
-        statements.push(allow("Warehouse", &["s3:GetObject"], vec![all(warehouse)]));
     }
     let mut notes = vec![
         "Attach this policy to the user or role that Offcut runs as.".to_owned(),

@@ -39,8 +39,13 @@ class Client:
         """What was stored, deleted and saved, in one environment or in all that the token may see."""
         return self._transport.call(Report, "GET", "/report", query={"environment": environment})
 
-    def doctor(self) -> Examination:
-        """Checks the servers, stores, sources and webhooks, as the server sees them."""
+    def doctor(self, *, write: bool = False) -> Examination:
+        """Checks the servers, stores, sources and webhooks, as the server sees them.
+
+        With `write`, it proves each environment's rights on scratch files under `.offcut/`.
+        """
+        if write:
+            return self._transport.call(Examination, "POST", "/doctor/write")
         return self._transport.call(Examination, "GET", "/doctor")
 
     def close(self) -> None:

@@ -8,7 +8,7 @@ from typing import Any, Literal
 from ._catalog import OwnedRoot
 from ._decode import decode
 from ._transport import PAGE_SIZE, Resource, given, under
-from .models import Environment, Explanation, Mode, OrphanedLocations, Plan, Source, Tier
+from .models import Environment, Explanation, LeastRights, Mode, OrphanedLocations, Plan, Source, Tier
 
 Off = Literal["off"]
 
@@ -93,6 +93,10 @@ class Environments(Resource):
     def own(self, name: str, *, take_over: bool = False) -> OwnedRoot:
         """Writes an owner file in its root. The server needs OFFCUT_INSTALLATION."""
         return self._transport.call(OwnedRoot, "POST", under(name, "/own"), body={"take_over": take_over})
+
+    def rights(self, name: str) -> LeastRights:
+        """The least IAM policy or roles that its settings need."""
+        return self._transport.call(LeastRights, "GET", under(name, "/rights"))
 
     def plan(self, name: str, *, site: str | None = None, as_of: datetime | str | None = None) -> Plan:
         """What a run would keep and delete, with every item."""

@@ -12,6 +12,7 @@ from ._administration import Examination as Examination
 from ._administration import Finding as Finding
 from ._administration import Imported as Imported
 from ._administration import IssuedToken as IssuedToken
+from ._administration import LeastRights as LeastRights
 from ._administration import Migration as Migration
 from ._administration import Role as Role
 from ._administration import Token as Token

@@ -80,6 +80,13 @@ class Examination:
 
 
 @dataclass(frozen=True)
+class LeastRights:
+    environment: str
+    policy: dict[str, Any]
+    notes: list[str]
+
+
+@dataclass(frozen=True)
 class Migration:
     previous_version: int
     version: int
