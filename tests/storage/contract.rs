@@ -58,8 +58,8 @@ async fn check_store(url: &str, options: BTreeMap<String, String>) {
         println!("{} {name}", if has_passed { "ok    " } else { "FAILED" });
         failed.extend((!has_passed).then_some(name));
     }
-    let is_conditional = AssertUnwindSafe(spares_overwritten(&store, &format!("{scratch}overwritten")));
-    match is_conditional.catch_unwind().await {
+    let overwritten = format!("{scratch}overwritten");
+    match AssertUnwindSafe(spares_overwritten(&store, &overwritten)).catch_unwind().await {
         Ok(is_so) => println!("Deletes are {}conditional here.", if is_so { "" } else { "not " }),
         Err(_) => failed.push("an overwritten object"),
     }
