@@ -76,7 +76,7 @@ async fn minio_accepts_the_printed_policy_and_every_feature_works_with_only_that
 
     confine(&offcut, &place, &plain).await;
     let doctor = offcut.attempt("doctor").await.stdout;
-    assert!(doctor.contains("runs cannot move backups"), "the first policy allows too much: {doctor}");
+    assert!(doctor.contains("runs cannot abort"), "the first policy allows too much: {doctor}");
 
     confine(&offcut, &place, &printed().await).await;
     let before = place.versioned_keys().await;
