@@ -106,8 +106,8 @@ async fn minio_accepts_the_printed_policy_and_every_feature_works_with_only_that
     let left = ["a/env/.offcut/owner.json", "a/env/new", "a/env/old", "a/env/stray/one", "a/env2/theirs"];
     assert_eq!(place.keys().await, set(&left));
 
-    offcut.create_at("other", &place, &format!("{}/a/env2", place.root()), place.options(), "").await;
-    confine(&offcut, &place, &printed().await).await;
+    let options = format!("--option endpoint={} --option allow_http=true", place.endpoint());
+    offcut.ok(&format!("env create other --root {}/a/env2 --schedule off {options}", place.root())).await;
     let findings = written(&offcut).await;
     assert!(findings[0].starts_with("failed it cannot write"), "{findings:#?}");
 }
