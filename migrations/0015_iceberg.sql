@@ -6,6 +6,7 @@ CREATE TABLE offcut.iceberg_tables (
     catalog text NOT NULL,
     namespace text NOT NULL,
     directories text[] NOT NULL,
+    last_updated_ms bigint NOT NULL,
     left_at timestamptz,
     PRIMARY KEY (environment_id, uuid)
 );

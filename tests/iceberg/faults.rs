@@ -116,3 +116,54 @@ async fn a_denied_read_names_the_right_and_the_setting_that_does_without_it() {
     set_source(&offcut, "prod", &format!("{source}\nfollow = false")).await;
     offcut.ok(DELETE_ORPHANS).await;
 }
+
+#[tokio::test]
+async fn a_table_has_not_left_a_catalog_that_was_restored_or_has_lost_all_its_tables() {
+    let (lake, written) = Lake::from_spec("").await;
+    let point_at = "UPDATE iceberg_tables SET metadata_location = ? WHERE table_name = 'v2'";
+    lake.theirs.run_with(point_at, &written.later).await;
+    lake.theirs
+        .run("ALTER TABLE iceberg_tables ADD catalog_name text; UPDATE iceberg_tables SET catalog_name = table_namespace;
+              INSERT INTO iceberg_tables SELECT 'db', table_name, metadata_location, 'small' FROM iceberg_tables WHERE table_name = 'null';
+              DELETE FROM iceberg_tables WHERE (catalog_name, table_name) = ('codecs', 'null');
+              CREATE TABLE iceberg_namespace_properties AS SELECT 'small' AS catalog_name, 'db' AS namespace")
+        .await;
+    lake.set(&format!("{SQL}{CLEAN}")).await;
+    let all = lake.place.keys().await;
+    lake.theirs.run_with(point_at, &written.pointers["db.v2"]).await;
+    lake.theirs.run("DELETE FROM iceberg_tables WHERE table_name IN ('v3', 'null', 'snappy')").await;
+    let lost = lake.lost_once_the_undo_period_is_over().await;
+    assert_eq!(under(&lost, &["db/v3/", "codecs/null/", "codecs/snappy/"]), under(&all, &["codecs/snappy/"]));
+}
+
+#[tokio::test]
+async fn a_clone_keeps_what_it_reaches_and_a_dropped_table_takes_nothing_written_later() {
+    let (lake, written) = Lake::from_spec("").await;
+    let mut clone: Value =
+        serde_json::from_slice(&fs::read(&written.later["file:".len()..]).unwrap()).unwrap();
+    (clone["location"], clone["last-updated-ms"]) = (json!(lake.path("db/clone")), json!(1500));
+    lake.place.put("db/clone/metadata/0.metadata.json", clone.to_string()).await;
+    lake.set(&format!("{SQL}{CLEAN}")).await;
+    let dropped = under(&lake.place.keys().await, &["db/v3/"]);
+    lake.theirs.run("DELETE FROM iceberg_tables WHERE table_name = 'v3'").await;
+    lake.place.put("db/v3/export.csv", "written since").await;
+    let lost = lake.lost_once_the_undo_period_is_over().await;
+    assert_eq!(lost, &(&written.garbage | &dropped) - &set_of(["db/v2/data/orphan.parquet"]));
+}
+
+#[tokio::test]
+async fn no_command_takes_single_files_under_the_prefix_an_excluded_table_or_a_folder_with_copied_metadata() {
+    let (lake, _) = Lake::from_spec("").await;
+    lake.add_dead_table().await;
+    let long_ago = chrono::Utc::now() - chrono::Days::new(90);
+    let copy = fs::read_to_string(lake.path("db/v2/metadata/00001.metadata.json")).unwrap();
+    lake.place.put_aged("backups/metadata/00001.metadata.json", copy, long_ago).await;
+    for key in ["backups/monday.tar", "delta/_delta_log/0.json", "db/dead/notes.txt"] {
+        lake.place.put_aged(key, "data", long_ago).await;
+    }
+    lake.set(&format!("{SQL}{CLEAN}exclude = ['*.txt']")).await;
+    for command in [DELETE_ORPHANS, "backup unrecorded prod --prefix . --delete --yes"] {
+        assert_eq!(lake.lost_in(0, command).await.0, set_of([]), "{command}");
+    }
+    assert!(!lake.offcut.ok(RUN).await.contains("backup unrecorded"));
+}

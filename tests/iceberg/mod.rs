@@ -83,6 +83,17 @@ impl Lake {
         (&before - &self.place.keys().await, said)
     }
 
+    /// What a run takes when a search has seen the catalogs as they are now, and every wait since is over.
+    async fn lost_once_the_undo_period_is_over(&self) -> BTreeSet<String> {
+        self.offcut.ok("plan prod").await;
+        let earlier = "WITH tables AS (UPDATE iceberg_tables SET left_at = left_at - interval '30 days'),
+            locations AS (UPDATE source_locations SET vanished_at = vanished_at - interval '30 days') SELECT 0::bigint";
+        self.offcut.count(earlier).await;
+        self.offcut.ok("plan prod").await;
+        self.offcut.a_week_passes().await;
+        self.lost_in(0, RUN).await.0
+    }
+
     /// Has pyiceberg scan every snapshot, and gives the keys that its own inspection finds in use.
     async fn scanned(&self) -> BTreeSet<String> {
         serde_json::from_str(&self.offcut.python("iceberg/lake.py check").await).unwrap()

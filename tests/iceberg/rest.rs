@@ -86,3 +86,13 @@ async fn a_commit_after_the_sweep_keeps_the_file_that_it_adds() {
     assert_eq!(run["plan"]["delete"], written.garbage.len());
     assert_eq!(lost, &written.garbage - &set_of(["db/v2/data/orphan.parquet"]));
 }
+
+#[tokio::test]
+async fn a_table_that_the_account_may_no_longer_see_does_not_count_as_dropped() {
+    let (lake, _, served) = two_catalogs().await;
+    let all = lake.place.keys().await;
+    served.lock().unwrap().hidden.insert("db.v2".into());
+    served.lock().unwrap().pointers.remove("db.view");
+    let lost = lake.lost_once_the_undo_period_is_over().await;
+    assert_eq!(under(&lost, &["db/v2/", "db/view/"]), under(&all, &["db/view/"]));
+}

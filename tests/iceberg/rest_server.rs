@@ -21,6 +21,8 @@ pub struct Served {
     pub later_pages_fail: Option<StatusCode>,
     /// A commit that is made once this catalog of Offcut's has a nominated deletion.
     pub commit_after_sweep: Option<(PgPool, String, String)>,
+    /// The tables that the account may not see.
+    pub hidden: BTreeSet<String>,
     pub sign_ins: u32,
     /// A granted token expires after a few requests.
     uses_left: HashMap<String, u32>,
@@ -130,7 +132,7 @@ impl Served {
             }
             ["", "catalog", "v1", "w1", "namespaces", namespace, kind] => {
                 let identifier = |(name, pointer): (&String, &String)| {
-                    let (own, name) = name.rsplit_once('.')?;
+                    let (own, name) = name.rsplit_once('.').filter(|_| !self.hidden.contains(name))?;
                     let is_listed = parts(own) == parts(namespace)
                         && metadata(pointer)["view-uuid"].is_string() == (kind == "views");
                     is_listed.then(|| json!({ "namespace": parts(own), "name": name }))
@@ -138,10 +140,11 @@ impl Served {
                 self.page("identifiers", self.pointers.iter().filter_map(identifier).collect(), query)
             }
             ["", "catalog", "v1", "w1", "namespaces", namespace, _, name] => {
-                let pointer = self
-                    .pointers
-                    .get(&format!("{}.{name}", parts(namespace).join(".")))
-                    .ok_or(StatusCode::NOT_FOUND)?;
+                let name = format!("{}.{name}", parts(namespace).join("."));
+                if self.hidden.contains(&name) {
+                    return Err(StatusCode::FORBIDDEN);
+                }
+                let pointer = self.pointers.get(&name).ok_or(StatusCode::NOT_FOUND)?;
                 Ok(json!({ "metadata-location": pointer, "metadata": metadata(pointer), "config": {} }))
             }
             _ => Err(StatusCode::NOT_FOUND),

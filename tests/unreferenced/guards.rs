@@ -18,6 +18,25 @@ async fn a_folder_with_nothing_in_use_stays_until_it_is_listed_as_abandoned() {
 }
 
 #[tokio::test]
+async fn a_namesake_does_not_vouch_for_a_folder_and_a_playlist_keeps_its_directory() {
+    let app = App::new().await;
+    let old = ["avatars/1.jpg", "avatars/index.php", "avatars/used.jpg", "photos/v/a.m3u8", "photos/v/0.ts"];
+    app.put_old(old.map(|name| format!("media/{name}"))).await;
+    app.put_old(["media/photos/cover.jpg"]).await;
+    app.mention("/index.php?v=a.m3u8&poster=cover.jpg").await;
+    let summary = app.set("derived = 'media/{stem}-*'\nexclude = ['Static', 'cover.*']").await;
+    for words in ["`derived` links no file", "`exclude` has \"Static\", which matches no file"] {
+        assert_says(&summary["warnings"], words);
+    }
+    assert!(!summary["warnings"].to_string().contains("cover.*"));
+    assert_eq!(app.lost_in_a_run(0).await.0, set_of([UNUSED]));
+
+    let file = source("[iceberg]\ncatalog = 'sql'");
+    std::fs::write(app.offcut.dir.join("source.toml"), file).unwrap();
+    app.offcut.fails(2, "source set prod --file source.toml", "write search = true or search = false").await;
+}
+
+#[tokio::test]
 async fn young_held_excluded_and_linked_files_stay_with_their_families_and_so_do_tables() {
     let app = App::new().await;
     let old = [

@@ -14,7 +14,7 @@ async fn a_name_in_any_column_of_any_schema_keeps_its_file_and_why_names_the_col
                 'domain.png', 8675309, '0b9c1a52-4a53-4f0e-9c57-3f7d8f1d2e6a', now());
             CREATE TABLE events (n int, note text) PARTITION BY RANGE (n); CREATE TABLE events_1 PARTITION OF events DEFAULT;
             INSERT INTO events VALUES (1, 'part.png');
-            CREATE TABLE child (extra text) INHERITS (posts); INSERT INTO child VALUES ('', '', 'child.png');
+            CREATE TABLE child (extra text DEFAULT 'placeholder.png') INHERITS (posts); INSERT INTO child VALUES ('', '', 'child.png');
             CREATE MATERIALIZED VIEW summary AS SELECT 'view.png' AS cover;
             CREATE MATERIALIZED VIEW unfilled AS SELECT 'x' AS cover WITH NO DATA"#,
         )
@@ -30,6 +30,7 @@ async fn a_name_in_any_column_of_any_schema_keeps_its_file_and_why_names_the_col
         ("part.png", "events.note"),
         ("child.png", "child.extra"),
         ("view.png", "summary.cover"),
+        ("placeholder.png", "(columns).defaults"),
     ];
     app.put_old(uses.map(|(name, _)| format!("media/photos/{name}"))).await;
     let census = &app.set("").await["unreferenced"];
@@ -131,6 +132,25 @@ async fn emptying_the_trash_searches_again_and_keeps_the_family_of_a_file_that_i
     assert!(emptied["kept"][1]["reason"].as_str().unwrap().contains("appears in posts.body"), "{emptied:#}");
     app.offcut.ok("trash restore prod media/photos").await;
     assert_eq!(app.place.keys().await, set_of([USED, UNUSED, "media/photos/stray-small.jpg"]));
+}
+
+#[tokio::test]
+async fn a_run_names_trash_that_is_used_or_excluded_and_it_stays_without_the_source() {
+    let app = App::on(Theirs::mysql().await, Place::disk(), "--trash 7d").await;
+    app.put_old(["media/photos/logo.png", "media/photos/other.jpg", "media/photos/blank.png"]).await;
+    app.theirs.run("CREATE TABLE users (avatar varchar(99) DEFAULT 'blank.png')").await;
+    app.set("").await;
+    assert_eq!(app.lost_in_a_run(0).await.0.len(), 3);
+    app.mention("stray.jpg").await;
+    app.set("exclude = 'logo.*'").await;
+    let (_, run) = app.lost_in_a_run(0).await;
+    assert_says(
+        &run["warnings"],
+        "stray.jpg is in the trash, but its name appears in posts.body, so restore it",
+    );
+    app.offcut.ok("source remove prod").await;
+    let emptied = app.offcut.attempt("trash empty prod --yes --output json").await.json();
+    assert_eq!((&emptied["emptied"], &emptied["kept_count"]), (&json!(1), &json!(2)), "{emptied:#}");
 }
 
 #[tokio::test]

@@ -4,7 +4,8 @@
 use async_trait::async_trait;
 use chrono::TimeDelta;
 use offcut_rules::location::{Overlap, overlap};
-use offcut_rules::root::Key;
+use offcut_rules::root::{Key, Root};
+use offcut_rules::unreferenced::Terms;
 use offcut_shared::Result;
 use offcut_shared::protocol::cause::Cause;
 use offcut_shared::protocol::job::Subject;
@@ -57,10 +58,10 @@ impl Cleanup for Unowned {
     /// Proposes every key. The guards then keep whatever is owned, in use or too new.
     async fn plan(&self, scope: &Scope, page: &[Subject], _: Depth) -> Result<Section> {
         let (root, days) = (&scope.environment.root, self.older_than_days);
-        let searched = searched_prefix(&mut *scope.catalog.connection().await?, scope).await?;
+        let searched = Searched::of(&mut *scope.catalog.connection().await?, scope).await?;
         let item = |key: Key| {
             let proposal = Proposal::new(self.cause(), root.locate(&key));
-            let objection = left_to_search(searched.as_deref(), &proposal);
+            let objection = searched.as_ref().and_then(|own| own.objection(&proposal));
             let shown = if self.is_of_tables { key.as_str().trim_end_matches('/') } else { key.as_str() };
             let mut item = Item::new(Kind::Leftover, shown.into(), Reason::Leftover { days });
             item.propose(Proposal { cutoff: Some(scope.as_of - TimeDelta::days(days.into())), ..proposal });
@@ -76,23 +77,37 @@ impl Cleanup for Unowned {
         lock: &mut Exclusive,
         deletions: &[&Pending],
     ) -> Result<Vec<Option<Objection>>> {
-        let searched = searched_prefix(lock.connection(), scope).await?;
-        Ok(deletions.iter().map(|deletion| left_to_search(searched.as_deref(), &deletion.proposal)).collect())
+        let searched = Searched::of(lock.connection(), scope).await?;
+        Ok(deletions.iter().map(|deletion| searched.as_ref()?.objection(&deletion.proposal)).collect())
     }
 }
 
-/// The location under which only a search of the source's database knows which files are in use.
-async fn searched_prefix(connection: &mut PgConnection, scope: &Scope) -> Result<Option<String>> {
-    let (own, root) = (sources::own(connection, scope).await?, &scope.environment.root);
-    let Some((_, definition)) = own.filter(|(_, definition)| definition.searches_database()) else {
-        return Ok(None);
-    };
-    Ok(definition.terms(root)?.map(|terms| format!("{root}{}", terms.prefix)))
+/// What the source's `[unreferenced]` part takes upon itself.
+struct Searched {
+    root: Root,
+    terms: Terms,
+    /// Whether only a search of the database knows which files are in use, so that no directory may go whole.
+    is_by_name: bool,
 }
 
-fn left_to_search(searched: Option<&str>, proposal: &Proposal) -> Option<Objection> {
-    let words = "it is under the prefix of [unreferenced], where runs delete what the database does not name";
-    searched
-        .filter(|prefix| overlap(prefix, &proposal.location) != Overlap::None)
-        .map(|_| Objection::Doubt(words.into()))
+impl Searched {
+    async fn of(connection: &mut PgConnection, scope: &Scope) -> Result<Option<Self>> {
+        let Some((_, definition)) = sources::own(connection, scope).await? else { return Ok(None) };
+        let (root, is_by_name) = (scope.environment.root.clone(), definition.searches_database());
+        Ok(definition.terms(&root)?.map(|terms| Self { root, terms, is_by_name }))
+    }
+
+    fn objection(&self, proposal: &Proposal) -> Option<Objection> {
+        let prefix = format!("{}{}", self.root, self.terms.prefix);
+        let words = if overlap(&prefix, &proposal.location) == Overlap::None {
+            return None;
+        } else if self.is_by_name || proposal.cause == Cause::UnrecordedFile {
+            "it is under the prefix of [unreferenced], where runs delete the files that nothing uses"
+        } else if proposal.key(&self.root).is_some_and(|key| self.terms.excludes(key.as_str())) {
+            "`exclude` names it"
+        } else {
+            return None;
+        };
+        Some(Objection::Doubt(words.into()))
+    }
 }

@@ -176,13 +176,14 @@ fn item(scope: &Scope, sighting: &Sighting) -> Item {
     item
 }
 
-/// Those of these entries of the trash that a search put there. None, once the source asks for no search.
+/// Those of these entries of the trash that a search put there. Once the source asks for no search, it gives only
+/// those that were last found in use.
 async fn searched_entries(connection: &mut PgConnection, scope: &Scope, ids: &[i64]) -> Result<Vec<Trashed>> {
     let mut entries = searches::trashed(connection, scope.environment.id, Some(ids)).await?;
     if !entries.is_empty()
         && !sources::own(connection, scope).await?.is_some_and(|(_, own)| own.has_unreferenced())
     {
-        entries.clear();
+        entries.retain(|entry| entry.used_by.is_some());
     }
     Ok(entries)
 }

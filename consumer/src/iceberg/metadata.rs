@@ -134,10 +134,6 @@ impl Metadata {
         all.map(|directory| directory.trim_end_matches('/').to_owned()).collect()
     }
 
-    pub fn has_metadata_path(&self) -> bool {
-        self.property(METADATA_PATH).is_some()
-    }
-
     /// Iceberg reads any value but `true` as false.
     pub fn allows_deleting(&self) -> bool {
         self.property("gc.enabled").is_none_or(|value| value.eq_ignore_ascii_case("true"))

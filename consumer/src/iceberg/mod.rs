@@ -18,6 +18,8 @@ pub(crate) const AT_ONCE: usize = 16;
 
 /// A table or a view, as its catalog lists it.
 pub(crate) struct Entry {
+    /// Its catalog's own name, where several catalogs share one SQL table.
+    pub catalog: Option<String>,
     pub namespace: String,
     pub name: String,
     /// The location of its current metadata file.
@@ -41,6 +43,7 @@ impl Entry {
 /// All that one catalog has.
 #[derive(Default)]
 pub(crate) struct Contents {
-    pub namespaces: Vec<String>,
+    /// Each namespace, after its catalog's own name.
+    pub namespaces: Vec<(Option<String>, String)>,
     pub entries: Vec<Entry>,
 }

@@ -12,7 +12,7 @@ use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, percent_decode_str, utf8_perc
 use reqwest::header::CONTENT_TYPE;
 use reqwest::{RequestBuilder, StatusCode};
 use serde::Deserialize;
-use serde::de::DeserializeOwned;
+use serde::de::{DeserializeOwned, IgnoredAny};
 use serde_json::Value;
 use tokio::sync::Mutex;
 
@@ -96,6 +96,30 @@ struct Client<'a> {
 
 /// Lists and loads every table and view. It fails unless it has them all.
 pub(crate) async fn contents(settings: Settings<'_>) -> Result<Contents> {
+    let (client, has_views) = connect(settings).await?;
+    client.contents(has_views).await
+}
+
+/// For each namespace and name of a table that is no longer listed, whether the server forbids loading it. Then it may
+/// only be hidden from the account.
+pub(crate) async fn forbidden(settings: Settings<'_>, tables: &[(&str, &str)]) -> Result<Vec<bool>> {
+    let (client, _) = connect(settings).await?;
+    let (namespaces, mut answers) = (client.namespaces().await?, Vec::new());
+    for (namespace, name) in tables {
+        let parts = namespaces.iter().find(|parts| parts.join(".") == *namespace).cloned();
+        let inside = client.path_of(&parts.unwrap_or_else(|| namespace.split('.').map(Into::into).collect()));
+        let path = format!("{inside}/tables/{}", utf8_percent_encode(name, IN_PATH));
+        answers.push(match client.get::<IgnoredAny>(&path, &[]).await {
+            Ok(_) | Err(Refusal(Some(404), _)) => false,
+            Err(Refusal(Some(403), _)) => true,
+            Err(other) => return Err(other.into()),
+        });
+    }
+    Ok(answers)
+}
+
+/// It also gives whether the server has views, if it says.
+async fn connect(settings: Settings<'_>) -> Result<(Client<'_>, Option<bool>)> {
     // An error means only that the TLS provider is installed already.
     #[allow(deprecated, reason = "ring is the one provider in the build")]
     let _ = rustls::crypto::ring::default_provider().install_default();
@@ -120,16 +144,19 @@ pub(crate) async fn contents(settings: Settings<'_>) -> Result<Contents> {
         client.separator = percent_decode_str(separator).decode_utf8_lossy().into();
     }
     let has_views = config.endpoints.map(|all| all.iter().any(|endpoint| endpoint == LIST_VIEWS));
-    client.contents(has_views).await
+    Ok((client, has_views))
 }
 
 impl Client<'_> {
+    fn path_of(&self, namespace: &[String]) -> String {
+        format!("namespaces/{}", utf8_percent_encode(&namespace.join(&self.separator), IN_PATH))
+    }
+
     /// `has_views` is `None` if the server does not say.
     async fn contents(&self, has_views: Option<bool>) -> Result<Contents> {
         let (namespaces, mut paths) = (self.namespaces().await?, Vec::new());
         for namespace in &namespaces {
-            let inside =
-                format!("namespaces/{}", utf8_percent_encode(&namespace.join(&self.separator), IN_PATH));
+            let inside = self.path_of(namespace);
             let no_views = [&UNSUPPORTED[..], &[404]].concat();
             let views = (has_views != Some(false))
                 .then_some(("views", if has_views.is_none() { &no_views[..] } else { &[] }));
@@ -150,12 +177,18 @@ impl Client<'_> {
                         Refusal(Some(404), error) => Code::SourceUnavailable.error(error.message),
                         other => other.into(),
                     })?;
-                Ok::<_, Error>(Entry { namespace, name, pointer: metadata_location, stated: Some(metadata) })
+                Ok::<_, Error>(Entry {
+                    catalog: None,
+                    namespace,
+                    name,
+                    pointer: metadata_location,
+                    stated: Some(metadata),
+                })
             }
             .boxed()
         });
         let entries = stream::iter(Vec::from_iter(loads)).buffered(AT_ONCE).try_collect().await?;
-        Ok(Contents { namespaces: namespaces.iter().map(|parts| parts.join(".")).collect(), entries })
+        Ok(Contents { namespaces: namespaces.iter().map(|parts| (None, parts.join("."))).collect(), entries })
     }
 
     async fn namespaces(&self) -> Result<BTreeSet<Vec<String>>> {

@@ -21,6 +21,7 @@ use crate::executor::{BATCH, Cleanup, Depth};
 use crate::keepers::{self, Lookout, Shortfall};
 use crate::planner::{self, screen};
 use crate::scope::{Scope, storage_error};
+use crate::unreferenced;
 
 pub(super) async fn scan(scope: &Scope, lease: &Lease, run: &Run) -> Result<()> {
     // A run of some sites does not list the whole root.
@@ -50,6 +51,8 @@ pub(super) async fn scan(scope: &Scope, lease: &Lease, run: &Run) -> Result<()> 
 async fn list(scope: &Scope, lease: &Lease, lookout: &mut Lookout) -> Result<(Scan, Vec<String>)> {
     let mut scan = Scan { at: scope.catalog.now().await?, complete: true, ..Scan::default() };
     let (mut directories, mut unreadable) = (HashMap::<String, i64>::new(), Vec::new());
+    // The census of the search counts the files under its prefix.
+    let searched = unreferenced::terms(scope).await?.map(|terms| terms.prefix);
     let mut pages = scope.store.files("");
     while let Some(page) = pages.next().await {
         let files = match page {
@@ -74,6 +77,7 @@ async fn list(scope: &Scope, lease: &Lease, lookout: &mut Lookout) -> Result<(Sc
             }
             match table_directory(file.key.as_str()) {
                 Some(directory) => *directories.entry(directory.into()).or_default() += file.bytes as i64,
+                None if searched.as_ref().is_some_and(|prefix| file.key.as_str().starts_with(prefix)) => {}
                 None => loose.push(file),
             }
         }

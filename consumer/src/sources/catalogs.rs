@@ -5,7 +5,7 @@ use std::collections::HashSet;
 use futures::stream::{self, BoxStream};
 use futures::{FutureExt, StreamExt};
 use offcut_rules::root::check_location;
-use offcut_shared::records::iceberg_tables::{KnownTable, SeenTables};
+use offcut_shared::records::iceberg_tables::{self, KnownTable, SeenTables};
 use offcut_shared::{Code, Result};
 
 use super::database::Database;
@@ -13,6 +13,7 @@ use super::definition::{Definition, Fault, Iceberg, Protocol};
 use super::references::{Reference, ReferenceSource, table_around};
 use crate::iceberg::rest::{self, Settings, SignIn};
 use crate::iceberg::{AT_ONCE, Contents, Entry, Reader, Table};
+use crate::scope::Scope;
 
 /// A writer may remove a table's old files, or rename it, while it is being read. So a catalog gets so many tries.
 const TRIES: usize = 3;
@@ -20,7 +21,7 @@ const TRIES: usize = 3;
 /// One catalog, as it was read.
 pub(crate) struct TableCatalog {
     name: String,
-    namespaces: Vec<String>,
+    namespaces: Vec<(Option<String>, String)>,
     /// Each entry, with its table or the reason why that cannot be read.
     pub tables: Vec<(Entry, Result<Table, String>)>,
 }
@@ -73,18 +74,21 @@ impl TableCatalog {
     }
 
     pub(super) fn add_to(&self, seen: &mut SeenTables) {
-        let with_tables = self.tables.iter().map(|(entry, _)| &entry.namespace);
-        seen.namespaces
-            .extend(self.namespaces.iter().chain(with_tables).map(|own| (self.name.clone(), own.clone())));
+        let named =
+            |own: &Option<String>| own.iter().fold(self.name.clone(), |name, own| format!("{name}, {own}"));
+        let with_tables = self.tables.iter().map(|(entry, _)| (&entry.catalog, &entry.namespace));
+        let all = self.namespaces.iter().map(|(catalog, namespace)| (catalog, namespace)).chain(with_tables);
+        seen.namespaces.extend(all.map(|(catalog, namespace)| (named(catalog), namespace.clone())));
         seen.has_unreadable |= self.troubles().next().is_some();
         seen.tables.extend(self.tables.iter().filter_map(|(entry, table)| {
-            let Table { uuid, directories, .. } = table.as_ref().ok()?;
+            let Table { uuid, directories, last_updated_ms, .. } = table.as_ref().ok()?;
             Some(KnownTable {
                 uuid: uuid.clone()?,
                 name: entry.full_name(),
-                catalog: self.name.clone(),
+                catalog: named(&entry.catalog),
                 namespace: entry.namespace.clone(),
                 directories: directories.clone(),
+                last_updated_ms: *last_updated_ms,
                 left_at: None,
             })
         }));
@@ -111,18 +115,44 @@ impl ReferenceSource for TableCatalog {
     }
 }
 
+/// The tables that were seen to leave the source's catalogs. One that turns out only to be hidden is forgotten.
+pub(crate) async fn departed(scope: &Scope, definition: &Definition) -> Result<Vec<KnownTable>> {
+    let (catalog, environment) = (&scope.catalog, scope.environment.id);
+    let all = iceberg_tables::departed(catalog, environment).await?;
+    let mut hidden = Vec::new();
+    for part in &definition.iceberg {
+        let own = Vec::from_iter(all.iter().filter(|table| table.catalog == part.name()));
+        let Some(settings) = rest_settings(part)?.filter(|_| !own.is_empty()) else { continue };
+        let names = Vec::from_iter(
+            own.iter().map(|table| (&*table.namespace, &table.name[table.namespace.len() + 1..])),
+        );
+        let forbidden = rest::forbidden(settings, &names).boxed().await?;
+        hidden.extend(
+            own.iter().zip(forbidden).filter(|(_, is_hidden)| *is_hidden).map(|(table, _)| &*table.uuid),
+        );
+    }
+    iceberg_tables::forget(catalog, environment, &hidden).await?;
+    iceberg_tables::departed(catalog, environment).await
+}
+
+/// `None` for a SQL catalog.
+fn rest_settings(part: &Iceberg) -> Result<Option<Settings<'_>>> {
+    let Some(uri) = &part.uri else { return Ok(None) };
+    let sign_in = match (&part.token_env, &part.credential_env) {
+        (Some(variable), _) => SignIn::Token(secret(variable)?),
+        (_, Some(variable)) => SignIn::Credential {
+            credential: secret(variable)?,
+            server: part.oauth2_server_uri.as_deref(),
+            scope: part.scope.as_deref(),
+        },
+        _ => SignIn::None,
+    };
+    Ok(Some(Settings { uri, warehouse: part.warehouse.as_deref(), sign_in }))
+}
+
 async fn list(definition: &Definition, part: &Iceberg) -> Result<Contents> {
-    if let Some(uri) = &part.uri {
-        let sign_in = match (&part.token_env, &part.credential_env) {
-            (Some(variable), _) => SignIn::Token(secret(variable)?),
-            (_, Some(variable)) => SignIn::Credential {
-                credential: secret(variable)?,
-                server: part.oauth2_server_uri.as_deref(),
-                scope: part.scope.as_deref(),
-            },
-            _ => SignIn::None,
-        };
-        return rest::contents(Settings { uri, warehouse: part.warehouse.as_deref(), sign_in }).boxed().await;
+    if let Some(settings) = rest_settings(part)? {
+        return rest::contents(settings).boxed().await;
     }
     let variable = part.url_env.as_ref().or(definition.database.as_ref().map(|own| &own.url_env));
     let mut database = Database::connect(variable.map_or("", String::as_str)).await?;
@@ -141,21 +171,35 @@ fn secret(variable: &str) -> Result<String> {
 /// The SQL and JDBC catalogs keep tables and views in one table, and several catalogs may share that.
 async fn list_rows(database: &mut Database, name: &str) -> Result<Contents, Fault> {
     const KEY: &str = "iceberg";
+    const CATALOG: &str = "catalog_name";
     let tables = database.table(KEY, name).await?;
     let schema = name.rsplit_once('.').map(|(schema, _)| format!("{schema}.")).unwrap_or_default();
     let namespaces = database.table(KEY, &format!("{schema}iceberg_namespace_properties")).await.ok();
     let columns = ["table_namespace", "table_name", "metadata_location"];
-    let columns: Vec<_> = columns.iter().map(|name| tables.column(KEY, name)).collect::<Result<_, _>>()?;
+    let mut columns: Vec<_> =
+        columns.iter().map(|name| tables.column(KEY, name)).collect::<Result<_, _>>()?;
+    columns.extend(tables.column(KEY, CATALOG).ok());
     database.begin_reading().await?;
     let mut contents = Contents::default();
     for row in database.rows(tables.select(&columns), &[]).await? {
         let [namespace, name, pointer] = [0, 1, 2].map(|at| row[at].clone().unwrap_or_default());
-        contents.entries.push(Entry { namespace, name, pointer, stated: None });
+        contents.entries.push(Entry {
+            catalog: row.get(3).cloned().flatten(),
+            namespace,
+            name,
+            pointer,
+            stated: None,
+        });
     }
     if let Some(table) = namespaces {
         // An account that may read only the tables knows of no empty namespace.
-        let rows = database.rows(table.select(&[table.column(KEY, "namespace")?]), &[]).await;
-        contents.namespaces.extend(rows.unwrap_or_default().into_iter().flatten().flatten());
+        let columns = Vec::from_iter(
+            [table.column(KEY, "namespace")?].into_iter().chain(table.column(KEY, CATALOG).ok()),
+        );
+        let rows = database.rows(table.select(&columns), &[]).await.unwrap_or_default();
+        contents
+            .namespaces
+            .extend(rows.iter().filter_map(|row| Some((row.get(1).cloned().flatten(), row[0].clone()?))));
     }
     contents.entries.sort_by_key(Entry::full_name);
     Ok(contents)

@@ -182,6 +182,16 @@ async fn check(
         let cause = "backups here have been moved to other classes, which reset their modification times: date them by name";
         return Err(file.locate(Fault::at("listing.time_from", cause)));
     }
+    if definition.has_iceberg() && definition.unreferenced.as_ref().is_some_and(|part| part.search.is_none())
+    {
+        let before = sources::find(&mut *catalog.connection().await?, environment.id).await?;
+        if before
+            .is_some_and(|own| Definition::stored(&own.definition).is_ok_and(|own| own.searches_database()))
+        {
+            let cause = "the database is searched today, and [iceberg] would end that: write search = true or search = false";
+            return Err(file.locate(Fault::at("unreferenced", cause)));
+        }
+    }
     if definition.searches_database() {
         WholeDatabase::open(definition).await?.close().await;
     }

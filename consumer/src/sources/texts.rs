@@ -105,6 +105,7 @@ impl WholeDatabase {
             )));
         }
 
+        self.tables.push(self.database.column_defaults());
         let unfilled = self.tables.extract_if(.., |table| table.source.is_none());
         self.not_searched
             .extend(unfilled.map(|view| format!("{}: the view has never been filled", shown(&view))));

@@ -8,7 +8,7 @@ use chrono::{DateTime, Utc};
 use futures::StreamExt;
 use offcut_rules::layout::directories_around;
 use offcut_rules::root::{Provider, Root, local_path};
-use offcut_rules::unreferenced::{Terms, iceberg_table, is_table_metadata, logged_table};
+use offcut_rules::unreferenced::{Terms, iceberg_table, is_table_metadata, logged_table, package};
 use offcut_shared::records::searches;
 use offcut_shared::{Code, Error, Result};
 use offcut_storage::File;
@@ -25,6 +25,8 @@ const PAGE: u32 = 1000;
 const NONE: i64 = i64::MIN;
 
 const IN_LOGGED_TABLE: &str = "it lies in a Delta or Hudi table, which never loses single files";
+const IN_PACKAGE: &str =
+    "a playlist or manifest in its directory may name it: if that is dead, list the directory in `abandoned`";
 const IN_UNKNOWN_TABLE: &str = "it lies in an Iceberg table, and the source has no [iceberg] part";
 
 pub(super) struct Listed {
@@ -95,6 +97,11 @@ impl Inventory {
         while let Some(files) = pages.next().await.transpose().map_err(storage_error)? {
             for file in &files {
                 inventory.note_table(file, knows_iceberg);
+                if let Some(directory) = package(file.key.as_str())
+                    && !terms.is_abandoned(file.key.as_str())
+                {
+                    inventory.spared.entry(directory.into()).or_insert(IN_PACKAGE);
+                }
                 inventory.replaced.extend(trashed.remove(file.key.as_str()).unwrap_or_default());
                 if !file.is_plain {
                     inventory.note_link(root, file).await;

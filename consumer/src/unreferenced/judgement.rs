@@ -9,7 +9,8 @@ use foldhash::quality::RandomState;
 use offcut_rules::layout::table_directory;
 use offcut_rules::root::MAX_LOCATION_BYTES;
 use offcut_rules::unreferenced::families::{Families, Matchmaker};
-use offcut_rules::unreferenced::{Terms, checksummed, is_hidden_in_table, is_housekeeping};
+use offcut_rules::unreferenced::folders::FolderUse;
+use offcut_rules::unreferenced::{Terms, checksummed, is_hidden_in_table, is_housekeeping, name_of};
 use offcut_shared::Result;
 use offcut_shared::protocol::Audience;
 use offcut_shared::safety::place::Place;
@@ -24,8 +25,7 @@ use crate::scope::Scope;
 /// The most rows of a census, before the one that has all the rest.
 pub(super) const FOLDERS: usize = 1000;
 
-/// Fewer missing files than this say nothing about the database.
-const LEAST_MISSING: u32 = 5;
+const EXCLUDED: &str = "`exclude` names it";
 
 /// How surely a family stays. A later one prevails.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
@@ -74,8 +74,8 @@ pub(super) struct Judgement<'a> {
     last_words: Arc<str>,
     /// For the first rows of the census, what spares the first file that is spared for its own sake.
     pub spared_because: HashMap<String, String>,
-    /// How many files the source uses in each folder, by the folder's hash.
-    used_in: HashMap<u64, u32>,
+    /// What the source uses in each folder, by the folder's hash.
+    used_in: HashMap<u64, FolderUse>,
     salt: RandomState,
 }
 
@@ -182,6 +182,10 @@ impl<'a> Judgement<'a> {
         })
     }
 
+    pub fn has_relatives(&self, file: &Listed) -> bool {
+        self.families.has_relatives(file.number)
+    }
+
     /// When the newest file of a file's family was written.
     pub fn newest(&self, file: &Listed) -> Option<DateTime<Utc>> {
         self.newest.get(&self.families.head(file.number)).copied().or(file.modified)
@@ -213,6 +217,9 @@ impl<'a> Judgement<'a> {
     }
 
     fn weigh_uses(&mut self, file: &Listed) {
+        if file.entry.is_some() && self.terms.excludes(&file.key) {
+            self.raise(file, Stay::Named, |_| EXCLUDED.into());
+        }
         if let Some(claimant) = self.warehouse.as_ref().and_then(|warehouse| warehouse.claimant(file.number))
         {
             let stay = match (claimant.is_live, file.entry) {
@@ -245,7 +252,7 @@ impl<'a> Judgement<'a> {
             is_hidden_in_table(warehouse.path_in_table(&checksummed(key).unwrap_or(key.into())))
         };
         let why = match &treatment {
-            _ if self.terms.excludes(key) => Some("`exclude` names it"),
+            _ if self.terms.excludes(key) => Some(EXCLUDED),
             _ if file.modified.is_none() => Some("its age is unknown"),
             _ if key.contains('\0')
                 || self.scope.environment.root.url().len() + key.len() > MAX_LOCATION_BYTES =>
@@ -253,6 +260,9 @@ impl<'a> Judgement<'a> {
                 Some("its name cannot be recorded")
             }
             Some(Treatment::Spared(words)) => Some(words.as_str()),
+            Some(Treatment::Dropped(at)) if file.modified > Some(*at) && !self.terms.is_abandoned(key) => {
+                Some("it was written after the table in whose directory it lies was dropped")
+            }
             Some(_) => {
                 warehouse.is_some_and(is_hidden).then_some("its path has a part that begins with `_` or `.`")
             }
@@ -302,9 +312,13 @@ impl<'a> Judgement<'a> {
     }
 
     fn count_use(&mut self, file: &Listed) {
-        if file.entry.is_none() && self.stay(file) == Stay::Used {
-            *self.used_in.entry(self.salt.hash_one(self.terms.folder(&file.key))).or_default() += 1;
+        if file.entry.is_some() || self.stay(file) != Stay::Used || is_housekeeping(&file.key) {
+            return;
         }
+        let folder = self.used_in.entry(self.salt.hash_one(self.terms.folder(&file.key))).or_default();
+        let names = self.names.as_mut().filter(|_| !folder.is_known());
+        let is_shared = names.and_then(|names| names.mention(&file.key)).is_some_and(|own| own.is_shared);
+        folder.add(is_shared.then(|| name_of(&file.key)));
     }
 
     /// Spares a file whose folder the source seems not to know, and notes the age of any other that may go.
@@ -318,19 +332,10 @@ impl<'a> Judgement<'a> {
         if folder.is_empty() || self.table(file).is_some() || self.terms.is_abandoned(&file.key) {
             return;
         }
-        let used = self.used_in.get(&self.salt.hash_one(folder)).copied().unwrap_or_default();
         let missing = self.names.as_ref().map_or(0, |names| names.missing_in(folder));
-        if used == 0 {
-            self.raise(file, Stay::Spared, |_| {
-                format!("no file in {folder}/ is in use, so its names may be built from ids: if they are not, list it in `abandoned`")
-            });
-        } else if missing > used && missing >= LEAST_MISSING {
-            self.raise(file, Stay::Spared, |_| {
-                format!(
-                    "the database names {missing} files that {folder}/ lacks and {used} that it has, so it may be another \
-                     copy's: if it is right, `skip` what names them, or list the folder in `abandoned`"
-                )
-            });
+        let used = self.used_in.get(&self.salt.hash_one(folder));
+        if let Some(doubt) = used.unwrap_or(&FolderUse::default()).doubt(folder, missing) {
+            self.raise(file, Stay::Spared, |_| doubt.clone());
         }
     }
 }

@@ -27,7 +27,7 @@ use offcut_shared::{Code, Result};
 use crate::executor::check;
 use crate::iceberg::Reader;
 use crate::scope::Scope;
-use crate::sources::catalogs::TableCatalog;
+use crate::sources::catalogs::{self, TableCatalog};
 use crate::sources::{self, Definition};
 use inventory::Inventory;
 use judgement::Judgement;
@@ -90,7 +90,14 @@ async fn judge<'a>(
     outcome.table_versions = tables.iter().map(|(entry, _)| entry.version()).collect();
     let mut inventory = Inventory::take(scope, terms, definition.has_iceberg()).await?;
     let warehouse = match definition.has_iceberg() {
-        true => Some(Warehouse::survey(scope, terms, reader, tables, &mut inventory, census).boxed().await?),
+        true => {
+            let departed = catalogs::departed(scope, definition).await?;
+            Some(
+                Warehouse::survey(scope, terms, reader, tables, departed, &mut inventory, census)
+                    .boxed()
+                    .await?,
+            )
+        }
         false => None,
     };
     let mut names = None;

@@ -6,13 +6,14 @@ mod strays;
 
 use std::collections::{HashMap, HashSet};
 
+use chrono::{DateTime, Utc};
 use chrono_tz::Tz;
 use futures::{FutureExt, StreamExt, stream};
 use offcut_rules::root::{LocationError, Root};
 use offcut_rules::unreferenced::{Terms, checksummed};
 use offcut_shared::Result;
 use offcut_shared::protocol::census::{Census, MissingFile};
-use offcut_shared::records::iceberg_tables;
+use offcut_shared::records::iceberg_tables::{self, KnownTable};
 
 use super::inventory::{Inventory, Pass, around, real_key};
 use super::names::NAMED;
@@ -25,6 +26,8 @@ const WARNED: usize = 10;
 /// What becomes of the unreached files in a directory. A later one prevails.
 #[derive(Clone, PartialEq, Eq, PartialOrd, Ord)]
 pub(super) enum Treatment {
+    /// Only what was written by this time, when the table left its catalog, can be the table's.
+    Dropped(DateTime<Utc>),
     Cleaned,
     Waits(String),
     Spared(String),
@@ -100,22 +103,22 @@ impl Warehouse {
         terms: &Terms,
         reader: Reader,
         tables: Vec<(Entry, Result<Table, String>)>,
+        mut departed: Vec<KnownTable>,
         inventory: &mut Inventory,
         census: &mut Census,
     ) -> Result<Self> {
         let (environment, root) = (&scope.environment, &scope.environment.root);
         let mut warehouse = Self::of_live(root, tables).await;
         let live = warehouse.claimants.len();
-        let mut departed = iceberg_tables::departed(&scope.catalog, environment.id).await?;
         departed.retain(|gone| warehouse.live(&gone.uuid).is_none());
         for gone in &departed {
-            let until = environment.undo.after(gone.left_at.unwrap_or_default(), Tz::UTC);
-            let treatment = match until > census.searched_at {
+            let left_at = gone.left_at.unwrap_or_default();
+            let treatment = match environment.undo.after(left_at, Tz::UTC) > census.searched_at {
                 true => Treatment::Waits(format!(
                     "the table {} was dropped, and its undo period has not ended",
                     gone.name
                 )),
-                false => Treatment::Cleaned,
+                false => Treatment::Dropped(left_at),
             };
             warehouse.treat_all(root, &gone.directories, &gone.name, treatment).await;
         }
@@ -165,7 +168,7 @@ impl Warehouse {
     }
 
     fn treat(&mut self, key: String, name: &str, treatment: Treatment) {
-        let (_, before) = self.directories.entry(key).or_insert((name.into(), Treatment::Cleaned));
+        let (_, before) = self.directories.entry(key).or_insert((name.into(), treatment.clone()));
         *before = treatment.max(before.clone());
     }
 

@@ -103,6 +103,8 @@ pub struct Mention {
     /// False if it may be chance, as with `1.jpg` in `photo1.jpg`. That keeps the file, but is no sign that the
     /// database names the files of its folder.
     pub is_firm: bool,
+    /// Whether several files have the name, so that another may be meant.
+    pub is_shared: bool,
 }
 
 /// Where each name has appeared so far. The caller numbers the columns.
@@ -177,10 +179,10 @@ impl Mentions {
     pub fn of(&mut self, name: &str) -> Option<Mention> {
         fold(name.as_bytes(), &mut self.names.folded);
         let Some(at) = self.position(&self.names.folded) else {
-            return Some(Mention { columns: ColumnSet::default(), is_firm: false });
+            return Some(Mention { columns: ColumnSet::default(), is_firm: false, is_shared: false });
         };
-        let columns = self.columns[at];
-        (columns != ColumnSet::default()).then_some(Mention { columns, is_firm: self.marks[at].is_firm })
+        let (columns, Mark { is_firm, is_shared }) = (self.columns[at], self.marks[at]);
+        (columns != ColumnSet::default()).then_some(Mention { columns, is_firm, is_shared })
     }
 
     pub fn columns(&self, set: ColumnSet) -> &[u32] {

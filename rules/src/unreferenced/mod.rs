@@ -5,6 +5,7 @@
 pub mod dangling;
 pub mod derived;
 pub mod families;
+pub mod folders;
 pub mod mentions;
 pub mod precedent;
 mod spelling;
@@ -30,7 +31,8 @@ pub struct Terms {
     pub older_than: Span,
     pub grace: Span,
     pub derived: Vec<Pattern>,
-    pub exclude: Filter,
+    /// Each glob of `exclude`, as it was written and as a filter.
+    pub exclude: Vec<(String, Filter)>,
     pub abandoned: Abandoned,
 }
 
@@ -46,8 +48,12 @@ impl Terms {
     }
 
     /// People write a glob with the prefix or without, and either keeps.
+    pub fn is_excluded_by(&self, glob: &Filter, key: &str) -> bool {
+        !glob.admits(key) || !glob.admits(self.path(key))
+    }
+
     pub fn excludes(&self, key: &str) -> bool {
-        !self.exclude.admits(key) || !self.exclude.admits(self.path(key))
+        self.exclude.iter().any(|(_, glob)| self.is_excluded_by(glob, key))
     }
 
     /// Whether `abandoned` lists a directory around a key.
@@ -94,6 +100,14 @@ fn stem_and_extension(name: &str) -> (&str, &str) {
 pub fn is_housekeeping(key: &str) -> bool {
     let name = name_of(key);
     name.starts_with('.') || SERVERS_FILES.iter().any(|known| name.eq_ignore_ascii_case(known))
+}
+
+/// The directory of a streamed video or a course, if this key is the playlist or manifest that names its other files.
+pub fn package(key: &str) -> Option<&str> {
+    let name = name_of(key);
+    let is_playlist =
+        ["m3u8", "mpd"].iter().any(|known| stem_and_extension(name).1.eq_ignore_ascii_case(known));
+    (is_playlist || name.eq_ignore_ascii_case("imsmanifest.xml")).then(|| &key[..key.len() - name.len()])
 }
 
 /// Whether engines pass over a path in a table, as they do `_checkpoints/`. A partition's name is not hidden.

@@ -1,10 +1,12 @@
 //! The ways in which a database may spell a file's name.
 
 use std::borrow::Cow;
+use std::sync::LazyLock;
 
 use caseless::Caseless;
 use encoding_rs::WINDOWS_1252;
 use percent_encoding::percent_decode;
+use regex::bytes::{Captures, Regex};
 use unicode_normalization::UnicodeNormalization;
 
 /// How many layers of escapes are undone, as in a URL in HTML in JSON in an array.
@@ -13,7 +15,8 @@ const MAX_LAYERS: usize = 5;
 /// Writes text in the one form in which names are compared: without case, in one Unicode form, and with `+` as a space.
 ///
 /// Quotes and backslashes are dropped, since SQL, CSV, PHP and Markdown escape by adding those. So is NUL, which lies
-/// between the letters of UTF-16. A byte that is not UTF-8 is read as Latin-1.
+/// between the letters of UTF-16. A byte that is not UTF-8 is read as Latin-1. Any white space is one space, since YAML
+/// and editors break a long line there.
 pub(super) fn fold(text: &[u8], folded: &mut Vec<u8>) {
     if text.is_ascii() {
         return fold_ascii(text, folded);
@@ -29,16 +32,17 @@ pub(super) fn fold_ascii(text: &[u8], folded: &mut Vec<u8>) {
     folded.clear();
     folded.extend(text.iter().filter_map(|&byte| match byte {
         b'"' | b'\'' | b'\\' | 0 => None,
-        b'+' => Some(b' '),
+        b'+' | b'\t' | b'\n' | b'\r' => Some(b' '),
         _ => Some(byte.to_ascii_lowercase()),
     }));
+    folded.dedup_by(|byte, before| (*byte, *before) == (b' ', b' '));
 }
 
 /// Every other text that this one is an escaped form of. The layers are undone in every order, because a name may
 /// itself hold what looks like an escape.
 pub(super) fn unescaped(text: &[u8]) -> Vec<Vec<u8>> {
     let mut found: Vec<Vec<u8>> = Vec::new();
-    if !text.iter().any(|byte| matches!(byte, b'%' | b'&' | b'\\' | 0xc3)) {
+    if !text.iter().any(|byte| matches!(byte, b'%' | b'&' | b'=' | b'\\' | 0xc3)) {
         return found;
     }
     let (mut layer, mut layers) = (one_layer_off(text), 1);
@@ -61,8 +65,31 @@ pub(super) fn unescaped(text: &[u8]) -> Vec<Vec<u8>> {
 
 fn one_layer_off(text: &[u8]) -> Vec<Vec<u8>> {
     let html = htmlize::unescape_bytes_in(text, htmlize::Context::General);
-    let all = [percent_decode(text).into(), html, without_backslashes(text), read_again_as_utf8(text)];
-    all.into_iter().filter(|other| **other != *text).map(Cow::into_owned).collect()
+    let common = [percent_decode(text).into(), html, without_backslashes(text)];
+    let rare = [read_again_as_utf8(text), without_quoted_printable(text), without_code_points(text)];
+    common.into_iter().chain(rare).filter(|other| **other != *text).map(Cow::into_owned).collect()
+}
+
+fn hexadecimal(escape: &Captures) -> Option<u32> {
+    let digits = escape.iter().skip(1).flatten().next()?;
+    u32::from_str_radix(str::from_utf8(digits.as_bytes()).ok()?, 16).ok()
+}
+
+/// A stored email has `=C3=A9` for `é`, and `=` where it breaks a line.
+fn without_quoted_printable(text: &[u8]) -> Cow<'_, [u8]> {
+    static ESCAPE: LazyLock<Regex> =
+        LazyLock::new(|| Regex::new(r"=(?:([0-9A-F]{2})|\r?\n)").expect("the pattern is valid"));
+    ESCAPE.replace_all(text, |escape: &Captures| Vec::from_iter(hexadecimal(escape).map(|byte| byte as u8)))
+}
+
+/// Undoes the `%u00E9` of JavaScript's `escape`, the `\e9 ` of CSS, and a backslash that continues a line.
+fn without_code_points(text: &[u8]) -> Cow<'_, [u8]> {
+    static ESCAPE: LazyLock<Regex> = LazyLock::new(|| {
+        Regex::new(r"%u([[:xdigit:]]{4})|\\([[:xdigit:]]{1,6}) ?|\\\r?\n *").expect("the pattern is valid")
+    });
+    ESCAPE.replace_all(text, |escape: &Captures| {
+        String::from_iter(hexadecimal(escape).and_then(char::from_u32))
+    })
 }
 
 /// An application that talks Latin-1 to MySQL stores `é` as `Ã©`, and gets the right bytes back.
@@ -70,7 +97,7 @@ fn read_again_as_utf8(text: &[u8]) -> Cow<'_, [u8]> {
     let encoded =
         str::from_utf8(text).ok().filter(|_| text.contains(&0xc3)).map(|text| WINDOWS_1252.encode(text));
     match encoded {
-        Some((bytes, _, false)) if str::from_utf8(&bytes).is_ok() => bytes,
+        Some((bytes, ..)) if bytes.utf8_chunks().any(|chunk| !chunk.valid().is_ascii()) => bytes,
         _ => text.into(),
     }
 }

@@ -17,7 +17,7 @@ fn mention(names: &[&str], value: impl AsRef<[u8]>) -> Option<Mention> {
 
 #[test]
 fn a_name_is_found_in_each_spelling_and_its_neighbour_is_not() {
-    let spellings: [(&str, &[u8]); 17] = [
+    let spellings: [(&str, &[u8]); 23] = [
         ("my café.jpg", b"https://cdn.example.com/m/my%20caf%C3%A9.jpg?w=3"),
         ("my café.jpg", b"/resize?src=m%252Fmy%2Bcaf%25C3%25A9.jpg"),
         ("my café.jpg", br#"{"a": "m\/my caf\u00e9.jpg"}"#),
@@ -35,6 +35,12 @@ fn a_name_is_found_in_each_spelling_and_its_neighbour_is_not() {
         ("a.b", b"a\0.\0b\0"),
         ("報告書.pdf", "添付は報告書.pdfです".as_bytes()),
         ("41.png", b"50%41.png"),
+        ("my long name.jpg", b"file: my long\n  name.jpg"),
+        ("my café.jpg", b"file: \"my ca\\\n  f\\xE9.jpg\""),
+        ("my café.jpg", b"src=3D\"my ca=\r\nf=C3=A9.jpg\""),
+        ("my café.jpg", br"url(my\20 caf\e9 .jpg)"),
+        ("my 猫.jpg", b"my%20%u732B.jpg"),
+        ("my café.jpg", "été 猫: my cafÃ©.jpg".as_bytes()),
     ];
     for (name, value) in spellings {
         assert!(mention(&[name], value).is_some(), "{name} in {}", value.escape_ascii());

@@ -1,7 +1,8 @@
 //! The tables of a source's Iceberg catalogs, remembered from one sync to the next.
 //!
 //! A table's absence from a catalog may only mean that the account cannot see it. So a table has *left* only if a sync
-//! missed it while its namespace, and another table of its catalog, were still there. Any other is forgotten.
+//! missed it while its namespace, and another table of its catalog, were still there, and no table had gone back to an
+//! earlier version, as after a restore of the catalog. Any other is forgotten.
 
 use chrono::{DateTime, Utc};
 use serde::Serialize;
@@ -20,6 +21,7 @@ pub struct KnownTable {
     pub namespace: String,
     /// Absolute.
     pub directories: Vec<String>,
+    pub last_updated_ms: i64,
     pub left_at: Option<DateTime<Utc>>,
 }
 
@@ -46,7 +48,9 @@ pub(super) async fn record(
         "WITH missed AS (
              SELECT uuid, namespace, (catalog, namespace) IN (SELECT * FROM unnest($3::text[], $4::text[])) AS is_listed,
                     catalog IN (SELECT catalog FROM iceberg_tables
-                                WHERE environment_id = $1 AND uuid IN (SELECT unnest($2::text[]))) AS has_witness
+                                JOIN unnest($2::text[], $7::bigint[]) seen (uuid, updated_ms) USING (uuid)
+                                WHERE environment_id = $1
+                                GROUP BY catalog HAVING bool_and(updated_ms >= last_updated_ms)) AS has_witness
              FROM iceberg_tables
              WHERE environment_id = $1 AND left_at IS NULL AND NOT $5 AND uuid NOT IN (SELECT unnest($2::text[]))
          ), departed AS (
@@ -58,12 +62,14 @@ pub(super) async fn record(
          SELECT DISTINCT namespace FROM missed WHERE NOT is_listed ORDER BY 1",
     );
     let vanished = vanished.bind(environment).bind(uuids).bind(catalogs).bind(namespaces);
-    let vanished = vanished.bind(seen.has_unreadable).bind(at).fetch_all(&mut *tx).await?;
+    let updated = Vec::from_iter(seen.tables.iter().map(|table| table.last_updated_ms));
+    let vanished = vanished.bind(seen.has_unreadable).bind(at).bind(updated).fetch_all(&mut *tx).await?;
     let store = sqlx::query(
         "INSERT INTO iceberg_tables AS t SELECT DISTINCT ON (uuid) $1, * FROM jsonb_to_recordset($2)
-             AS seen (uuid text, name text, catalog text, namespace text, directories text[])
+             AS seen (uuid text, name text, catalog text, namespace text, directories text[], last_updated_ms bigint)
          ON CONFLICT (environment_id, uuid) DO UPDATE SET name = excluded.name, catalog = excluded.catalog,
-             namespace = excluded.namespace, directories = excluded.directories, left_at = NULL
+             namespace = excluded.namespace, directories = excluded.directories,
+             last_updated_ms = excluded.last_updated_ms, left_at = NULL
          WHERE t IS DISTINCT FROM excluded",
     );
     store.bind(environment).bind(Json(&seen.tables)).execute(tx).await?;
@@ -77,7 +83,7 @@ pub async fn departed(catalog: &Catalog, environment: i64) -> Result<Vec<KnownTa
     Ok(query.bind(environment).fetch_all(catalog.pool()).await?)
 }
 
-/// Forgets departed tables of which nothing is left, so that their directories may come to hold something else.
+/// Forgets that tables have left, so that no run deletes in their directories.
 pub async fn forget(catalog: &Catalog, environment: i64, uuids: &[&str]) -> Result<()> {
     let delete =
         "DELETE FROM iceberg_tables WHERE environment_id = $1 AND uuid = ANY ($2) AND left_at IS NOT NULL";

@@ -38,6 +38,13 @@ const MYSQL_TABLES: &str = "
     FROM information_schema.TABLES
     WHERE TABLE_SCHEMA NOT IN ('information_schema', 'mysql', 'performance_schema', 'sys')";
 
+/// A column's default may name a file, such as a placeholder, that no row names yet.
+const POSTGRES_DEFAULTS: &str = "(SELECT pg_get_expr(adbin, adrelid) AS defaults FROM pg_attrdef
+    JOIN pg_class c ON c.oid = adrelid JOIN pg_namespace n ON n.oid = relnamespace WHERE nspname <> 'offcut') own";
+const MYSQL_DEFAULTS: &str =
+    "(SELECT CAST(COLUMN_DEFAULT AS CHAR) AS defaults FROM information_schema.COLUMNS
+    WHERE TABLE_SCHEMA NOT IN ('information_schema', 'mysql', 'performance_schema', 'sys')) own";
+
 /// A replica whose last change is over an hour old, and that is not receiving or not replaying.
 const STALE_REPLICA: &str = "
     SELECT 'stale' WHERE CASE WHEN pg_is_in_recovery() THEN
@@ -66,7 +73,7 @@ pub(in crate::sources) struct Searchable {
     pub name: String,
     /// Whether people write it without its schema.
     pub is_in_usual_schema: bool,
-    /// False for a table in another database of a MySQL server, which may be a copy or another application.
+    /// False if it is no sign of what the application uses, as with another database of a MySQL server.
     pub is_own: bool,
     /// What follows `FROM`. `None` for a materialised view that has never been filled.
     pub source: Option<String>,
@@ -127,19 +134,41 @@ impl Database {
                 continue;
             }
             let only = if note == "only" { "ONLY " } else { "" };
+            // MariaDB keeps the earlier rows of such a table, and shows them only when asked.
+            let is_versioned = described.is_some_and(|row| text(row, 2) == "SYSTEM VERSIONED");
+            let history = if is_versioned { " FOR SYSTEM_TIME ALL" } else { "" };
             tables.push(Searchable {
                 schema: schema.into(),
                 name: name.into(),
                 is_in_usual_schema: schema == if is_mysql { database } else { "public" },
                 is_own: !is_mysql || schema == database,
                 source: (note != "empty")
-                    .then(|| format!("{only}{}.{}", self.quote(schema), self.quote(name))),
+                    .then(|| format!("{only}{}.{}{history}", self.quote(schema), self.quote(name))),
                 lacks_snapshots: described
                     .is_some_and(|row| matches!(text(row, 3), "MyISAM" | "Aria" | "MEMORY")),
                 columns: rows.iter().map(|row| self.searchable_column(row)).collect(),
             });
         }
         Ok(tables)
+    }
+
+    /// The defaults of all columns, as a table of one column.
+    pub fn column_defaults(&self) -> Searchable {
+        let name = String::from("defaults");
+        Searchable {
+            schema: String::new(),
+            name: "(columns)".into(),
+            is_in_usual_schema: true,
+            is_own: false,
+            source: Some(if self.is_mysql() { MYSQL_DEFAULTS } else { POSTGRES_DEFAULTS }.into()),
+            lacks_snapshots: false,
+            columns: vec![SearchableColumn {
+                sql: Some(name.clone()),
+                name,
+                is_number: false,
+                obstacle: None,
+            }],
+        }
     }
 
     fn searchable_column(&self, row: &Values) -> SearchableColumn {

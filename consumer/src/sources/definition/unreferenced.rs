@@ -1,5 +1,7 @@
 //! The source file's `[unreferenced]` part.
 
+use std::slice;
+
 use offcut_rules::folder::Filter;
 use offcut_rules::root::{LocationError, Root};
 use offcut_rules::span::Span;
@@ -10,8 +12,9 @@ use super::{Fault, one_or_many};
 
 const WEEK: Span = Span::days(7);
 
-/// The most entries in `derived`. Every file is compared with each.
+/// The most entries in `derived` and in `exclude`. Files are compared with each.
 const MAX_PATTERNS: usize = 20;
+const MAX_GLOBS: usize = 500;
 
 #[derive(Debug, Clone, Serialize, Deserialize)]
 #[serde(deny_unknown_fields, expecting = "an [unreferenced] part")]
@@ -55,14 +58,18 @@ impl Unreferenced {
             return Err(fault("grace", &"`grace` is the time between two searches, so it cannot be zero"));
         } else if self.derived.len() > MAX_PATTERNS {
             return Err(fault("derived", &format!("`derived` takes at most {MAX_PATTERNS} patterns")));
+        } else if self.exclude.len() > MAX_GLOBS {
+            return Err(fault("exclude", &format!("`exclude` takes at most {MAX_GLOBS} globs")));
         }
         let derived: Result<_, _> = self.derived.iter().map(|pattern| pattern.parse()).collect();
+        let filter = |glob: &String| Filter::new(&[], slice::from_ref(glob)).map(|own| (glob.clone(), own));
+        let exclude: Result<_, _> = self.exclude.iter().map(filter).collect();
         Ok(Terms {
             prefix,
             older_than: self.older_than.unwrap_or(WEEK),
             grace: self.grace.unwrap_or(WEEK),
             derived: derived.map_err(|error| fault("derived", &error))?,
-            exclude: Filter::new(&[], &self.exclude).map_err(|error| fault("exclude", &error))?,
+            exclude: exclude.map_err(|error| fault("exclude", &error))?,
             abandoned: Abandoned::new(&self.abandoned).map_err(|error| fault("abandoned", &error))?,
         })
     }

@@ -96,14 +96,26 @@ impl Warehouse {
             ),
             false => format!("the table of {} has gc.enabled=false", newest.key),
         };
-        for stray in &strays {
+        for stray in strays.iter().rev() {
             match iceberg_table(&stray.key) {
                 Some(directory) if is_dead && terms.is_abandoned(&stray.key) => {
                     self.treat(directory.into(), &name, Treatment::Cleaned)
                 }
-                // A copy of a table has its UUID, and lies elsewhere.
+                // A copy or a shallow clone of a table has its UUID, lies elsewhere, and may use its files.
                 Some(directory) if !self.directories.contains_key(directory) => {
-                    self.spare_around(&stray.key, words.clone())
+                    self.spare_around(&stray.key, words.clone());
+                    if !(may_be_current && stray.key == newest.key) {
+                        let (name, pointer) = (directory.to_owned(), format!("{root}{}", stray.key));
+                        let words = format!("{} uses it, and may be a clone of its table", stray.key);
+                        let table = reader.table(&pointer, None).await;
+                        self.claimants.extend(table.map(|table| Claimant {
+                            name,
+                            is_live: false,
+                            words,
+                            pointer,
+                            table,
+                        }));
+                    }
                 }
                 _ => {}
             }
