@@ -1,11 +1,15 @@
 # Prometheus alert rules for Offcut. docs/monitoring.md explains the metrics.
 # Every process gives the same figures from the catalog, so each rule takes one of them.
+# Where a scrape configuration sets `role` or `environment` too, Prometheus renames Offcut's label to `exported_…`.
 groups:
   - name: offcut
     rules:
       - alert: OffcutRunMissed
         # Raise the six hours if your runs take longer.
-        expr: time() - max by (environment) (offcut_run_due_timestamp_seconds) > 6 * 3600
+        expr: >-
+          time() - max by (environment) (
+            label_replace(offcut_run_due_timestamp_seconds, "environment", "$1", "exported_environment", "(.+)")
+          ) > 6 * 3600
         for: 10m
         labels: { severity: warning }
         annotations:
@@ -13,7 +17,10 @@ groups:
           description: "Run `offcut doctor` and `offcut runs list {{ $labels.environment }}`."
 
       - alert: OffcutRunHeld
-        expr: max by (environment) (offcut_runs_held) > 0
+        expr: >-
+          max by (environment) (
+            label_replace(offcut_runs_held, "environment", "$1", "exported_environment", "(.+)")
+          ) > 0
         for: 10m
         labels: { severity: warning }
         annotations:
@@ -21,7 +28,10 @@ groups:
           description: "Read `offcut plan {{ $labels.environment }}`, then approve or cancel the run."
 
       - alert: OffcutDeletionFailing
-        expr: max by (environment) (offcut_deletions_failed) > 0
+        expr: >-
+          max by (environment) (
+            label_replace(offcut_deletions_failed, "environment", "$1", "exported_environment", "(.+)")
+          ) > 0
         for: 1h
         labels: { severity: warning }
         annotations:
@@ -29,7 +39,10 @@ groups:
           description: "Find the run with `offcut runs list {{ $labels.environment }}`. `offcut runs show` gives the cause."
 
       - alert: OffcutBackupsStopped
-        expr: max by (environment) (offcut_sites_stopped) > 0
+        expr: >-
+          max by (environment) (
+            label_replace(offcut_sites_stopped, "environment", "$1", "exported_environment", "(.+)")
+          ) > 0
         for: 1h
         labels: { severity: critical }
         annotations:
@@ -37,7 +50,10 @@ groups:
           description: "`offcut report {{ $labels.environment }}` names it. Its old backups go on expiring."
 
       - alert: OffcutBackupsMissing
-        expr: max by (environment) (offcut_backups_missing) > 0
+        expr: >-
+          max by (environment) (
+            label_replace(offcut_backups_missing, "environment", "$1", "exported_environment", "(.+)")
+          ) > 0
         for: 10m
         labels: { severity: critical }
         annotations:
@@ -45,7 +61,10 @@ groups:
           description: "`offcut report {{ $labels.environment }}` names the run whose warnings list their sites."
 
       - alert: OffcutBackupsSuspect
-        expr: max by (environment) (offcut_backups_suspect) > 0
+        expr: >-
+          max by (environment) (
+            label_replace(offcut_backups_suspect, "environment", "$1", "exported_environment", "(.+)")
+          ) > 0
         for: 10m
         labels: { severity: warning }
         annotations:
@@ -53,7 +72,10 @@ groups:
           description: "`offcut report {{ $labels.environment }}` names the run whose warnings list their sites."
 
       - alert: OffcutProcessMissing
-        expr: max by (role) (offcut_processes_alive) == 0
+        expr: >-
+          max by (role) (
+            label_replace(offcut_processes_alive, "role", "$1", "exported_role", "(.+)")
+          ) == 0
         for: 10m
         labels: { severity: warning }
         annotations:

@@ -8,7 +8,7 @@ tests:
       - { series: 'offcut_run_due_timestamp_seconds{environment="late", instance="a"}', values: "0x100" }
       - { series: 'offcut_run_due_timestamp_seconds{environment="late", instance="b"}', values: "0x100" }
       - { series: 'offcut_run_due_timestamp_seconds{environment="well", instance="a"}', values: "86400x100" }
-      - { series: 'offcut_runs_held{environment="held"}', values: "0x20 1x80" }
+      - { series: 'offcut_runs_held{environment="cluster", exported_environment="held"}', values: "0x20 1x80" }
       - { series: 'offcut_runs_held{environment="well"}', values: "0x100" }
       - { series: 'offcut_deletions_failed{environment="denied"}', values: "0x20 3x80" }
       - { series: 'offcut_deletions_failed{environment="well"}', values: "1x5 0x95" }
@@ -17,8 +17,8 @@ tests:
       - { series: 'offcut_backups_missing{environment="lost"}', values: "0x20 2x80" }
       - { series: 'offcut_backups_missing{environment="well"}', values: "0x100" }
       - { series: 'offcut_backups_suspect{environment="shrunk"}', values: "0x20 1x80" }
-      - { series: 'offcut_processes_alive{role="worker"}', values: "2x20 0x80" }
-      - { series: 'offcut_processes_alive{role="scheduler"}', values: "1x100" }
+      - { series: 'offcut_processes_alive{role="pod", exported_role="worker"}', values: "2x20 0x80" }
+      - { series: 'offcut_processes_alive{role="pod", exported_role="scheduler"}', values: "1x100" }
     promql_expr_test:
       - { expr: 'ALERTS{alertstate="firing"}', eval_time: 90m, exp_samples: [] }
       - expr: 'count by (alertname, environment, role) (ALERTS{alertstate="firing"})'

@@ -29,7 +29,8 @@ securityContext: {{- toYaml .Values.podSecurityContext | nindent 2 }}
 imagePullSecrets: {{- toYaml .Values.image.pullSecrets | nindent 2 }}
 nodeSelector: {{- toYaml .Values.nodeSelector | nindent 2 }}
 tolerations: {{- toYaml .Values.tolerations | nindent 2 }}
-volumes: {{- toYaml .Values.volumes | nindent 2 }}
+# A search keeps a long listing in a temporary file, and the rest of the file system is read-only.
+volumes: {{- toYaml (append .Values.volumes (dict "name" "offcut-tmp" "emptyDir" dict)) | nindent 2 }}
 {{- end }}
 
 {{/* What every container has. It ends inside `env`, so that the caller may add to that. */}}
@@ -40,7 +41,7 @@ securityContext:
   allowPrivilegeEscalation: false
   readOnlyRootFilesystem: true
   capabilities: { drop: [ALL] }
-volumeMounts: {{- toYaml .Values.volumeMounts | nindent 2 }}
+volumeMounts: {{- toYaml (append .Values.volumeMounts (dict "name" "offcut-tmp" "mountPath" "/tmp")) | nindent 2 }}
 env:
   - name: OFFCUT_DATABASE_URL
     valueFrom:
