@@ -44,7 +44,12 @@ need_for_tests() {
     python_package 'moto[s3]==5.2.*'
     python_package flask # moto's server needs these two.
     python_package flask-cors
-    have chromium-browser || program chromium chromium chromium -
+    # Debian has the headless shell, which needs far less processor time.
+    if grep -qsx ID=debian /etc/os-release && [[ $(system_installer) ]]; then
+        program chromium-headless-shell chromium-headless-shell - -
+    else
+        have chromium-browser || program chromium chromium chromium -
+    fi
     python_package playwright
     python_package standardwebhooks
     # The chart goes to a real Kubernetes API server, and the Compose file's commands are run as processes.

@@ -169,6 +169,20 @@ async fn the_dry_run_counts_what_would_expire_and_an_answer_covers_no_more() {
 }
 
 #[tokio::test]
+async fn a_change_of_policy_counts_the_backups_that_a_source_has_gained_since_it_was_read() {
+    let (offcut, dumps) = (Instance::new().await, Place::disk());
+    offcut.create("dumps", &dumps, "").await;
+    dumps.put("db-2025-03-01.sql", "x").await;
+    write(&offcut, "policies.long.keep_last = 9\nenvironments.dumps.source.listing.policy = 'long'");
+    offcut.ok(APPLY).await;
+    dumps.put("db-2025-03-02.sql", "x").await;
+    offcut.fails(2, "policy set long --keep-last 1", "pass --yes").await;
+    dumps.put("db-2025-03-03.sql", "x").await;
+    write(&offcut, "policies.long.keep_last = 1");
+    assert_eq!(offcut.json(&format!("{APPLY} --dry-run")).await["newly_expired"], 2);
+}
+
+#[tokio::test]
 async fn what_the_file_leaves_out_stays() {
     let (offcut, place) = with_backups().await;
     with_references(&offcut, &place).await;

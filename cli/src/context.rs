@@ -5,7 +5,6 @@ use std::sync::OnceLock;
 
 use anyhow::Result;
 use offcut_api::client::{Client, Remote};
-use offcut_rules::span::Span;
 use offcut_service::{CONCURRENCY, Operations, Servers};
 use offcut_shared::protocol::lease_term::LeaseTerm;
 use offcut_shared::{Code, Error};
@@ -202,29 +201,5 @@ impl Context {
         std::io::stdin().read_line(&mut answer)?;
         let agreed = matches!(answer.trim().to_lowercase().as_str(), "y" | "yes");
         if agreed { Ok(()) } else { Err(Code::Declined.error("nothing was changed").into()) }
-    }
-
-    /// Asks before deleting, and says whether that can be undone.
-    pub fn confirm_deleting(&self, what: &str, trash: Option<Span>) -> Result<()> {
-        self.confirm(&match trash {
-            Some(span) => format!("Put {what} in the trash, for {span}?"),
-            None => format!("Delete {what} for good?"),
-        })
-    }
-
-    /// Makes a change. If the change would expire more backups, it asks, and then makes the change confirmed.
-    pub async fn confirming<T>(
-        &self,
-        yes: bool,
-        change: impl AsyncFn(bool) -> Result<T, Error>,
-    ) -> Result<T> {
-        match change(yes).await {
-            Err(Error { code: Code::ExpiresMore, subject: Some(backups), .. }) => {
-                self.tell(&format!("This expires {backups} that would stay. The next run deletes them."));
-                self.confirm("Go ahead?")?;
-                Ok(change(true).await?)
-            }
-            outcome => Ok(outcome?),
-        }
     }
 }

@@ -8,6 +8,7 @@ mod context;
 mod html;
 mod launcher;
 mod logging;
+mod questions;
 mod remedies;
 mod render;
 mod sections;

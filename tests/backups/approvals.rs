@@ -44,3 +44,26 @@ async fn saying_yes_deletes_only_what_the_question_showed() {
     host.holds(after_the_approved_items()).await;
     assert_eq!(host.offcut.list("audit list --event RUN_REQUESTED").await[0]["detail"]["delete"], 102);
 }
+
+#[tokio::test]
+async fn a_yes_counts_for_nothing_if_what_the_question_showed_has_changed() {
+    let host = with_a_site_to_downgrade().await;
+    host.offcut.ok("env update prod --trash 7d").await;
+    std::fs::write(
+        host.offcut.dir.join("offcut.toml"),
+        "policies.two.keep_last = 1\nenvironments.prod.brake = 50",
+    )
+    .unwrap();
+    for (command, meanwhile) in [
+        ("run prod --inline", "env update prod --trash off"),
+        ("site erase prod s0", "backup add prod s0 later.tar --taken-at 2020-01-01"),
+        ("apply --file offcut.toml", "env update prod --brake 10"),
+        ("policy set two --keep-last 1", "site set prod s2 --policy two --yes"),
+    ] {
+        let question = Question::of(&host.offcut, command).await;
+        host.offcut.ok(meanwhile).await;
+        assert_eq!(question.answer("y").await, 1, "{command}");
+    }
+    assert_eq!(host.offcut.json("policy show two").await["keep_last"], 2);
+    assert_eq!(host.offcut.count("SELECT count(*) FROM deletions").await, 0);
+}

@@ -25,6 +25,10 @@ def exactly_the_chosen_leftovers_and_trash_are_deleted_or_restored(offcut):
     offcut.run("env update prod --trash 1d")
     assert admin.click("Delete 2 files").sees("the trash has changed", "brought back for 1 day").status == 409
     assert (ROOT / "stray/a").exists()
+    offcut.run(f"env update prod --root {ROOT.parent}")
+    assert admin.click("Delete 2 files").sees("the root has changed").status == 409
+    offcut.run(f"env update prod --root {ROOT}")
+    admin.open("/environments/prod/leftovers").tick("stray/a", "stray/line\\nbreak %41").click("Delete the chosen")
     write("stray/later", days_old=90)
     admin.click("Delete 2 files").sees("Deleted 2 files (2.0 kB)")
     assert sorted(path.name for path in (ROOT / "stray").iterdir()) == ["b", "later", "line\r\nbreak A"]
@@ -91,6 +95,10 @@ def a_policy_is_previewed_before_it_is_saved_and_the_log_is_filtered_and_exporte
         "this now covers 111 backups, and that page showed 110"
     )
     assert offcut.run("policy show nightly") == before
+    offcut.run("policy set nightly --keep-within 201d --keep-yearly 1 --pick last --timezone Asia/Tokyo")
+    admin.click("Save, and expire 111 backups").sees("someone has changed the policy").click(
+        "Preview the change"
+    )
     admin.click("Save, and expire 111 backups").sees("The policy is saved", "Keep every backup for 10 days.")
     assert offcut.run("policy show nightly") == {**before, "keep_within": "10d"}
 
@@ -100,7 +108,7 @@ def a_policy_is_previewed_before_it_is_saved_and_the_log_is_filtered_and_exporte
         offcut.run(f"hold add prod --site={shlex.quote(name)} --reason r")
     viewer = offcut.person("viewer").click("Audit log")
     viewer.field("Event").select_option("POLICY_SET")
-    assert "keep within 200d → 10d" in viewer.click("Filter").lacks("shop/").row("token:admin-0")[4]
+    assert "keep within 201d → 10d" in viewer.click("Filter").lacks("shop/").row("token:admin-0")[4]
     viewer.fill("Run", "7").click("Filter").sees("Run: invalid")
     assert viewer.field("Event").input_value() == "POLICY_SET"
     viewer.fill("Run", "").fill("Since", f"{taken(-3):%Y-%m-%d}").click("Filter").sees("No entry matches")

@@ -115,9 +115,13 @@ class Installation:
         subprocess.run([*PSQL, "--command", statement], check=True)
 
     @contextmanager
-    def locking(self, table):
-        """Whatever reads a table of the catalog waits until the block ends."""
+    def locking(self, table, mode="ACCESS EXCLUSIVE"):
+        """Whatever reads a table of the catalog waits until the block ends. In SHARE mode only writers do."""
         with subprocess.Popen(PSQL, stdin=subprocess.PIPE, stdout=subprocess.PIPE, text=True) as psql:
-            print(f"BEGIN; LOCK TABLE offcut.{table}; SELECT 'locked';", file=psql.stdin, flush=True)
+            print(
+                f"BEGIN; LOCK TABLE offcut.{table} IN {mode} MODE; SELECT 'locked';",
+                file=psql.stdin,
+                flush=True,
+            )
             assert psql.stdout.readline().strip() == "locked"
             yield

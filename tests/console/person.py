@@ -2,6 +2,8 @@
 
 import re
 
+import playwright.sync_api
+
 # Only a broken test waits this long, in milliseconds.
 PATIENCE = 180_000
 
@@ -110,7 +112,10 @@ class Person:
         return self
 
     def waits_to_see(self, part):
-        self.page.get_by_text(part).first.wait_for()
+        try:
+            self.page.get_by_text(part).first.wait_for()
+        except playwright.sync_api.TimeoutError:
+            raise AssertionError(f"{part!r} never came on: {self.text}") from None
         return self
 
     def row(self, subject):

@@ -83,7 +83,7 @@ def a_slow_plan_shows_its_progress_and_a_stale_one_deletes_no_more_than_it_showe
     admin.click("Cancel the run").sees("Cancelled").click("Retry").sees("Delete 2 backups (2.0 kB)?")
     offcut.keep(5)
     admin.click("Retry: delete 2 backups", settle=False).sees("Queued")
-    with offcut.locking("daily_totals"):
+    with offcut.locking("fences", "SHARE"):
         offcut.start_worker()
         admin.waits_to_see("Deleting: 0 of 2 done").sees("Running")
     admin.settle().sees("Succeeded", "Deleted for good 2 files (2.0 kB)")

@@ -89,7 +89,11 @@ async fn a_commit_after_the_sweep_keeps_the_file_that_it_adds() {
 
 #[tokio::test]
 async fn a_table_that_the_account_may_no_longer_see_does_not_count_as_dropped() {
-    let (lake, _, served) = two_catalogs().await;
+    let (lake, written, served) = two_catalogs().await;
+    // This table stays, and shows that the catalog still answers.
+    served.lock().unwrap().pointers.insert("db.moved".into(), written.pointers["codecs.null"].clone());
+    lake.theirs.run("DELETE FROM iceberg_tables WHERE table_name = 'null'").await;
+    lake.offcut.ok("plan prod").await;
     let all = lake.place.keys().await;
     served.lock().unwrap().hidden.insert("db.v2".into());
     served.lock().unwrap().pointers.remove("db.view");

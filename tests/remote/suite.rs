@@ -119,7 +119,7 @@ const LEFT_OUT: &[&str] = &["completions", "demo", "dev", "help", "prune", "sche
 static INCIDENTAL: LazyLock<Regex> = LazyLock::new(|| {
     let patterns = [
         r"[0-9a-f]{8}(-[0-9a-f]{4}){3}-[0-9a-f]{12}",
-        r"[0-9a-f]{32,}",
+        r"[0-9a-f]{31,}",
         r"\d{13}-\d",
         r"20(2[6-9]|[3-9]\d)-\d\d-\d\dT[\d:.]+Z",
         r"\d+ \w{3} \d{4}, \d\d:\d\d",

@@ -41,7 +41,8 @@ def look(browser, url, width, scheme, pictures):
 def main():
     url = Path(sys.argv[1]).resolve().as_uri()
     pictures = Path(sys.argv[2]) if sys.argv[2:] else None
-    program = shutil.which("chromium") or shutil.which("chromium-browser") or sys.exit("chromium is missing")
+    programs = map(shutil.which, ["chromium-headless-shell", "chromium", "chromium-browser"])
+    program = next(filter(None, programs), None) or sys.exit("chromium is missing")
     with sync_playwright() as playwright:
         browser = playwright.chromium.launch(executable_path=program)
         views = [look(browser, url, w, scheme, pictures) for w in (1100, 360) for scheme in ("light", "dark")]

@@ -6,9 +6,9 @@ use offcut_shared::protocol::text::printable;
 use offcut_shared::{Code, Error};
 use serde_json::Value;
 
-use crate::arguments;
 use crate::context::{Context, Exit};
 use crate::render::{self, count};
+use crate::{arguments, questions};
 
 /// Make every change that a file asks for, or none. It asks if that expires more backups
 #[derive(clap::Args)]
@@ -37,7 +37,8 @@ pub async fn run(Args { file: path, dry_run, yes }: Args, context: &Context) -> 
             let shown = apply(Permission::DryRun).await.with_context(refused)?;
             context.tell(&describe(&shown));
             context.confirm("Go ahead?")?;
-            // The answer covers no more backups than the question showed.
+            let now = apply(Permission::DryRun).await.with_context(refused)?;
+            questions::require_unchanged("what the file would do", &shown.changes, &now.changes)?;
             apply(Permission::ToExpire(shown.newly_expired)).await
         }
         outcome => outcome,

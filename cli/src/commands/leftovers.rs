@@ -9,6 +9,7 @@ use offcut_rules::span::Span;
 use offcut_service::leftovers::{Consent, Leftover, Leftovers, MAX_OLDER_THAN_DAYS, Query, Search};
 
 use crate::context::{Context, Exit};
+use crate::questions;
 use crate::render::{self, count, size};
 
 #[derive(clap::Args)]
@@ -67,6 +68,7 @@ pub async fn run(
     };
     let mut shown = None;
     if !(flags.delete && flags.yes) {
+        let environment = operations.environment(env).await?;
         let listed = render::spinning("Looking", operations.leftovers(env, query.clone())).await?;
         let deletable = Vec::from_iter(listed.locations.iter().filter(|leftover| leftover.is_deletable()));
         let text = || {
@@ -90,8 +92,8 @@ pub async fn run(
         }
         context.tell(&text());
         if !deletable.is_empty() || !std::io::stdin().is_terminal() {
-            context
-                .confirm_deleting(&count(deletable.len(), noun), operations.environment(env).await?.trash)?;
+            let question = questions::deleting(&count(deletable.len(), noun), environment.trash);
+            context.confirm_in(operations, &environment, &question).await?;
         }
         shown = Some(deletable.into_iter().map(|leftover| leftover.location.clone()).collect());
     }

@@ -10,7 +10,7 @@ use offcut_shared::queue::runs::{Run, RunState};
 
 use super::plan::{Detail, Summary};
 use crate::context::{Context, Exit};
-use crate::render;
+use crate::{questions, render};
 
 /// A run that no worker has taken after this long probably has none.
 const UNATTENDED: Duration = Duration::from_secs(3);
@@ -56,17 +56,17 @@ pub async fn run(args: Args, context: &Context) -> Result<Exit> {
         context.tell(&summary.text(&args.env));
         let totals = &summary.outcome.plan.totals;
         let items = |number| render::count(number, "item");
-        match (totals.to_trash, totals.delete - totals.to_trash) {
-            (0, 0) if totals.to_move > 0 => context
-                .confirm(&format!("Move {} to colder classes?", render::count(totals.to_move, "backup")))?,
-            (0, for_good) => context.confirm_deleting(&items(for_good), None)?,
-            (to_trash, 0) => context.confirm_deleting(&items(to_trash), environment.trash)?,
-            (to_trash, for_good) => context.confirm(&format!(
-                "Put {} in the trash, and delete {} for good?",
-                items(to_trash),
-                items(for_good)
-            ))?,
-        }
+        let question = match (totals.to_trash, totals.delete - totals.to_trash) {
+            (0, 0) if totals.to_move > 0 => {
+                format!("Move {} to colder classes?", render::count(totals.to_move, "backup"))
+            }
+            (0, for_good) => questions::deleting(&items(for_good), None),
+            (to_trash, 0) => questions::deleting(&items(to_trash), environment.trash),
+            (to_trash, for_good) => {
+                format!("Put {} in the trash, and delete {} for good?", items(to_trash), items(for_good))
+            }
+        };
+        context.confirm_in(&operations, &environment, &question).await?;
         shown = Some(summary.going);
     }
     // A person who saw the plan and answered yes has approved that plan, and nothing more.

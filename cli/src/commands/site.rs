@@ -6,6 +6,7 @@ use offcut_shared::records::sites::Site;
 use super::trash;
 use crate::arguments::ListLimit;
 use crate::context::{Context, Exit};
+use crate::questions;
 use crate::render::{self, count};
 
 const HEADINGS: [&str; 5] = ["SITE", "POLICY", "BACKUPS", "SIZE", "NEWEST BACKUP"];
@@ -88,10 +89,11 @@ pub async fn run(command: Command, context: &Context) -> Result<Exit> {
         Command::Erase { env, site, prefix, yes } => {
             let prefix = prefix.as_deref();
             if !yes {
-                let extent =
-                    render::spinning("Looking", operations.extent_of_site(&env, &site, prefix)).await?;
+                let look = || render::spinning("Looking", operations.extent_of_site(&env, &site, prefix));
+                let extent = look().await?;
                 context.tell(&warn_of(&site, prefix, &extent));
                 context.confirm("Erase it for good?")?;
+                questions::require_unchanged("what the site has", extent, look().await?)?;
             }
             let receipt =
                 render::spinning("Erasing", operations.erase_site(&env, &site, prefix, &context.stop()?))

@@ -47,7 +47,7 @@ impl Redis {
 
     /// Holds the password: do not print it.
     pub fn url(&self) -> String {
-        format!("redis://:{}@127.0.0.1:{}", self.home.password, self.home.port)
+        format!("redis://default:{}@127.0.0.1:{}", self.home.password, self.home.port)
     }
 
     /// Stops the server and waits. The directory stays locked.

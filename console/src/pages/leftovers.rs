@@ -121,7 +121,9 @@ async fn found(visit: Visit, query: Query) -> Result<Markup> {
         }
         false => html! { (leftover.location) },
     };
+    let root = visit.environment()?.root.url();
     let choices = html! {
+        input type="hidden" name="root" value=(root);
         @if all.iter().any(Leftover::is_deletable) {
             div.beside.toolbar { (parts::choose_all()) button { "Delete the chosen" } }
         }
@@ -166,6 +168,7 @@ pub async fn ask_to_delete(visit: &Visit) -> Result<Response> {
         @for choice in &chosen {
             input type="hidden" name="chosen" value=(Choice::write(&choice.location, choice.bytes));
         }
+        input type="hidden" name="root" value=(visit.fields.text("root"));
         input type="hidden" name="trash" value=(trash.map(String::from).unwrap_or_default());
         (parts::answers("danger", &deed, &list))
     };
@@ -183,13 +186,16 @@ pub async fn ask_to_delete(visit: &Visit) -> Result<Response> {
 pub async fn delete(visit: &Visit) -> Result<Response> {
     let (operations, env, stop) =
         (visit.operations.clone(), visit.env()?.to_owned(), visit.console.stop.clone());
-    let (query, trash) = (query(visit)?, visit.fields.parsed("trash", "The trash")?);
+    let query = query(visit)?;
+    let terms = (visit.fields.text("root").to_owned(), visit.fields.parsed("trash", "The trash")?);
     let shown = Vec::from_iter(Choice::all(visit)?.into_iter().map(|choice| choice.location));
     let asked = shown.len();
     // The call keeps its own time limit. In a task of its own, it writes its event even if the browser leaves.
-    let call = async move { operations.delete_leftovers_as_shown(&env, query, shown, trash, &stop).await };
+    let call = async move { operations.delete_leftovers_as_shown(&env, query, shown, terms, &stop).await };
     let done = match visit.console.tasks.spawn(call).await? {
         Ok(done) => done,
+        // What was chosen under another root has to be chosen again.
+        Err(error) if visit.environment()?.root.url() != visit.fields.text("root") => return Err(error),
         Err(error) => return ask_to_delete(&visit.refused(error)).await,
     };
     let gone = Vec::from_iter(done.locations.iter().filter(|leftover| leftover.deleted));

@@ -5,8 +5,8 @@ use maud::{Markup, html};
 use offcut_rules::policy::Policy;
 use offcut_service::report::summary::Figure;
 use offcut_service::report::{Comparison, Forecast};
-use offcut_shared::Result;
 use offcut_shared::records::policies::NamedPolicy;
+use offcut_shared::{Code, Result};
 use serde_json::{Value, json};
 
 use super::go_to;
@@ -131,6 +131,7 @@ pub async fn show(visit: &Visit) -> Result<Response> {
         section { form.stack action="/policy" data-previewed {
             h2 { "Change them" }
             input type="hidden" name="name" value=(name);
+            input type="hidden" name="replaces" value=(rules);
             @for (legend, fields) in GROUPS {
                 fieldset {
                     legend { (legend) }
@@ -216,8 +217,12 @@ async fn preview(visit: Visit, rules: Policy, progress: Progress) -> Result<Mark
 }
 
 pub async fn save(visit: &Visit) -> Result<Response> {
-    let name = visit.operations.policy(visit.fields.text("name")).await?.name;
+    let NamedPolicy { name, rules: present } = visit.operations.policy(visit.fields.text("name")).await?;
     let saving = async {
+        if visit.fields.given("replaces").is_some_and(|seen| seen != present.to_string()) {
+            let cause = "nothing was saved: someone has changed the policy meanwhile, so read its rules and preview again";
+            return Err(Code::ConcurrentChange.error(cause));
+        }
         let (rules, shown) =
             (typed_rules(&visit.fields)?, visit.fields.required("shown", "The number shown")?);
         visit.operations.set_policy_as_shown(&name, rules, shown).await

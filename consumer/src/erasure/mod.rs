@@ -35,7 +35,7 @@ use crate::{jobs, sources};
 pub use receipt::Receipt;
 
 /// What an erasure would take, for a person to confirm.
-#[derive(Debug, Default, Serialize, Deserialize, utoipa::ToSchema)]
+#[derive(Debug, Default, PartialEq, Serialize, Deserialize, utoipa::ToSchema)]
 pub struct Extent {
     pub backups: usize,
     pub in_trash: usize,

@@ -44,6 +44,12 @@ impl Operations {
     /// Makes every change that the file asks for, or none.
     pub async fn apply(&self, file: &TomlFile, permission: Permission) -> Result<Applied> {
         let wanted: Configuration = file.parse()?;
+        let wanted_policies = Vec::<(_, Policy)>::from_iter(
+            wanted.policies.into_iter().map(|(name, table)| (name, table.into())),
+        );
+        for (name, rules) in &wanted_policies {
+            self.sync_users_of(name, rules).await?;
+        }
         let mut applying = Applying {
             operations: self,
             file,
@@ -53,14 +59,14 @@ impl Operations {
         };
         let (mut tx, mut names, mut sources) =
             (configuration::begin(&self.catalog).await?, Vec::new(), Vec::new());
-        if wanted.policies.is_empty() && wanted.environments.is_empty() && wanted.webhooks.is_empty() {
+        if wanted_policies.is_empty() && wanted.environments.is_empty() && wanted.webhooks.is_empty() {
             applying.applied.warnings.push("the file names no policy, environment or webhook".into());
         }
-        for (name, table) in wanted.policies {
+        for (name, rules) in wanted_policies {
             let set = if names.contains(&policies::canonical(&name)) {
                 Err(Code::InvalidConfiguration.error("another table names the same policy, in another case"))
             } else {
-                applying.policy(&mut tx, &name, table.into()).await
+                applying.policy(&mut tx, &name, rules).await
             };
             set.map_err(|error| locate(file, &["policies", &name], error))?;
             names.push(policies::canonical(&name));

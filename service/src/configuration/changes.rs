@@ -23,7 +23,7 @@ pub enum ChangeAction {
     Update,
 }
 
-#[derive(Debug, Serialize, Deserialize, ToSchema)]
+#[derive(Debug, PartialEq, Serialize, Deserialize, ToSchema)]
 pub struct Change {
     pub kind: ChangeKind,
     /// For a source, its environment's.
@@ -34,7 +34,7 @@ pub struct Change {
     pub newly_expired: u64,
 }
 
-#[derive(Debug, Serialize, Deserialize, ToSchema)]
+#[derive(Debug, PartialEq, Serialize, Deserialize, ToSchema)]
 pub struct ChangedSetting {
     /// Such as `keep_last`, or `backups.table`.
     pub key: String,

@@ -31,18 +31,21 @@ impl Operations {
         self.release_run(id).await
     }
 
-    /// Deletes no leftover but these, and only while the trash is still as the question said.
+    /// Deletes no leftover but these, and only while the root and the trash are still those of the question.
     pub async fn delete_leftovers_as_shown(
         &self,
         env: &str,
         query: Query,
         locations: Vec<String>,
-        trash: Option<Span>,
+        (root, trash): (String, Option<Span>),
         stop: &CancellationToken,
     ) -> Result<Leftovers> {
-        if self.environment(env).await?.trash != trash {
-            return Err(Code::ConcurrentChange
-                .error("nothing was done: the trash has changed since that page was shown"));
+        let now = self.environment(env).await?;
+        for (what, is_same) in [("root", now.root.url() == root), ("trash", now.trash == trash)] {
+            if !is_same {
+                let cause = format!("nothing was done: the {what} has changed since that page was shown");
+                return Err(Code::ConcurrentChange.error(cause));
+            }
         }
         self.delete_leftovers(env, query, Consent { shown: Some(locations), ..Consent::default() }, stop)
             .await

@@ -28,6 +28,7 @@ impl Operations {
         mut progress: impl FnMut(usize, usize),
     ) -> Result<Vec<Comparison>> {
         rules.check()?;
+        self.sync_users_of(name, rules).await?;
         let (name, mut uses, mut comparisons) =
             (policies::canonical(name), self.policy_uses().await?, Vec::new());
         uses.retain(|used| used.policy == name);
@@ -41,6 +42,7 @@ impl Operations {
     /// Saves a policy, unless it would now expire more backups than the number that a person was shown.
     pub async fn set_policy_as_shown(&self, name: &str, rules: Policy, shown: u64) -> Result<NamedPolicy> {
         rules.check()?;
+        self.sync_users_of(name, &rules).await?;
         let canonical = policies::canonical(name);
         let sites = Selection { policy: Some(&canonical), ..Selection::default() };
         refuse_more(newly_expired(&self.catalog, sites, &rules).await?.count, shown, "backup")?;
