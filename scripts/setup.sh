@@ -84,6 +84,7 @@ need_for_bench() {
 
 need_for_lints() {
     program shellcheck shellcheck ShellCheck shellcheck
+    program actionlint - - actionlint
     python_package ruff
     python_package mypy
     python_package httpx # mypy reads its types.
