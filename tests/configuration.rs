@@ -60,7 +60,8 @@ async fn an_export_applies_with_no_change_and_rebuilds_the_same_settings_in_an_e
     with_references(&offcut, &place).await;
     bucket.put("dumps/db-2025-03-01.sql", "x").await;
     let flags = "--schedule '0 3 * * 1-5' --timezone Asia/Tokyo --mode enforce --brake off --undo 2w --delete-rate 50 \
-        --price-per-gb-month 0.015 --storage-class infrequent --class cold=GLACIER --old-versions 30d --stale-uploads 7d";
+        --price-per-gb-month 0.015 --storage-class infrequent --class cold=GLACIER --old-versions 30d --stale-uploads 7d \
+        --history 1y --history-export required";
     offcut.create("dumps.eu", &bucket, flags).await;
     for line in [
         "policy set 'Gold \"plan\".2' --keep-within 14d --keep-hourly 3 --keep-monthly unlimited --pick first --max-age 2y \

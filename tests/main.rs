@@ -17,6 +17,7 @@ mod errors;
 mod events;
 mod evidence;
 pub mod harness;
+mod history;
 mod iceberg;
 mod manual;
 mod metrics;

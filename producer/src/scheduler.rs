@@ -2,12 +2,12 @@
 
 use std::time::Duration;
 
-use offcut_shared::Result;
 use offcut_shared::catalog::Catalog;
 use offcut_shared::queue::delivery::{POLL, Queue, repeat};
 use offcut_shared::queue::heartbeats::{self, Service};
 use offcut_shared::queue::{requests, runs};
 use offcut_shared::records::environments;
+use offcut_shared::{Result, folding};
 use tokio_util::sync::CancellationToken;
 
 use crate::intake;
@@ -15,10 +15,13 @@ use crate::intake;
 /// Schedules go down to seconds.
 const TICK: Duration = Duration::from_millis(250);
 
+/// How often it looks for an environment whose history is due to be folded.
+const FOLDING_TICK: Duration = Duration::from_secs(60);
+
 /// Environments in one transaction. Their settings cannot change until it ends.
 const BATCH: usize = 500;
 
-/// Schedules runs, takes requests, publishes events and resends jobs, until told to stop.
+/// Schedules runs, takes requests, publishes events, folds history and resends jobs, until told to stop.
 pub async fn serve(catalog: &Catalog, queue: &Queue, stop: &CancellationToken) {
     let scheduling = repeat("schedule runs", TICK, || async {
         let started = schedule_due(catalog).await? + requests::start_waiting(catalog).await?;
@@ -26,7 +29,8 @@ pub async fn serve(catalog: &Catalog, queue: &Queue, stop: &CancellationToken) {
     });
     let taking = repeat("take requests", POLL, || intake::take_requests(catalog, queue));
     let publishing = repeat("publish events", TICK, || queue.publish_events(catalog));
-    let working = async { tokio::join!(scheduling, taking, publishing) };
+    let folding = repeat("fold history", FOLDING_TICK, || folding::fold_due(catalog));
+    let working = async { tokio::join!(scheduling, taking, publishing, folding) };
     let beating = heartbeats::beat(catalog, Service::Scheduler, stop);
     tokio::join!(stop.run_until_cancelled(working), queue.tend(catalog, stop), beating);
 }

@@ -30,7 +30,8 @@ impl Operations {
                     | Event::TrashEmptied
                     | Event::TrashRestored)
             );
-        let hidden = of_leftovers && self.audience() == Audience::Tenant;
+        let is_total = matches!(entry.event.parse(), Ok(Event::HistoryFolded));
+        let hidden = of_leftovers && !is_total && self.audience() == Audience::Tenant;
         if let Some(detail) = entry.detail.as_object_mut().filter(|_| hidden) {
             detail.retain(|field, value| value.is_number() || value.is_boolean() || field == "cause");
         }

@@ -1,4 +1,5 @@
-//! The audit log. An entry is written in the transaction that makes its change, and is never trimmed.
+//! The audit log. An entry is written in the transaction that makes its change. Only
+//! [folding](crate::folding) removes any.
 
 use chrono::{DateTime, Utc};
 use serde::{Deserialize, Serialize};
@@ -51,6 +52,8 @@ pub struct Filter {
     pub event: Option<Event>,
     pub run: Option<Uuid>,
     pub since: Option<DateTime<Utc>>,
+    /// Entries of this time itself are left out.
+    pub until: Option<DateTime<Utc>>,
 }
 
 /// Newest first.
@@ -61,6 +64,7 @@ pub async fn list(catalog: &Catalog, filter: &Filter, cursor: &Cursor) -> Result
          WHERE ($1::text IS NULL OR environment = $1) AND ($2::bigint IS NULL OR environment_id = $2)
            AND ($3::text IS NULL OR event = $3) AND ($4::timestamptz IS NULL OR at >= $4)
            AND ($5::bigint IS NULL OR id < $5) AND ($7::text IS NULL OR detail->>'run' = $7)
+           AND ($8::timestamptz IS NULL OR at < $8)
          ORDER BY id DESC LIMIT $6",
     )
     .bind(&filter.environment)
@@ -70,6 +74,7 @@ pub async fn list(catalog: &Catalog, filter: &Filter, cursor: &Cursor) -> Result
     .bind(parsed::<i64>(before)?)
     .bind(cursor.fetch())
     .bind(filter.run.map(|run| run.to_string()))
+    .bind(filter.until)
     .fetch_all(catalog.pool())
     .await?;
     Ok(cursor.page(entries, |entry: &AuditEntry| entry.id.to_string()))

@@ -4,6 +4,7 @@ pub mod access;
 pub mod audit;
 pub mod catalog;
 pub mod database_url;
+pub mod folding;
 mod meters;
 pub mod monitoring;
 pub mod outbox;

@@ -100,6 +100,13 @@ fn rows(root: &str) -> Vec<(&'static str, Needs, Value, u16)> {
         ("GET /environments/{name}/check-owner", Admin, none(), 200),
         ("GET /environments/{name}/own", InstanceAdmin, none(), 200),
         ("POST /environments/{name}/own", InstanceAdmin, none(), 200),
+        ("POST /environments/{name}/history/fold", InstanceAdmin, none(), 422),
+        (
+            "POST /environments/{name}/history/checkpoint",
+            InstanceAdmin,
+            json!({ "until": "2020-01-01T00:00:00Z" }),
+            200,
+        ),
         ("GET /catalog", InstanceAdmin, none(), 200),
         ("POST /catalog/adopt", InstanceAdmin, none(), 409),
         ("POST /catalog/migrate", InstanceAdmin, none(), 200),

@@ -57,7 +57,7 @@ pub(super) fn of_settings(settings: Settings) -> Value {
     }
     body! {
         root, schedule, timezone, mode, brake, undo, trash, delete_rate, price_per_gb_month, storage_class, old_versions,
-        stale_uploads
+        stale_uploads, history, history_export
     }
 }
 

@@ -21,6 +21,7 @@ use offcut_service::why::Explanation;
 use offcut_shared::Result;
 use offcut_shared::access::tokens::{Issued, Role, Token};
 use offcut_shared::audit::{AuditEntry, Filter};
+use offcut_shared::folding::Folding;
 use offcut_shared::monitoring::scans::Scan;
 use offcut_shared::protocol::environment::Environment;
 use offcut_shared::protocol::paging::{Cursor, Page};
@@ -150,9 +151,16 @@ operations! {
     report(env: Option<&str>) -> Report = server.get("/report", json!({ "environment": env }));
     audit_log(filter: Filter, cursor: &Cursor) -> Page<AuditEntry> = server.page(
         "/audit",
-        json!({ "environment": filter.environment, "event": filter.event, "run": filter.run, "since": filter.since }),
+        json!({
+            "environment": filter.environment, "event": filter.event, "run": filter.run, "since": filter.since,
+            "until": filter.until,
+        }),
         cursor,
     );
+    fold_history(env: &str, after: Option<String>) -> Folding
+        = server.post(&under(env, "/history/fold")?, json!({ "after": after }));
+    note_export(env: &str, since: Option<DateTime<Utc>>, until: DateTime<Utc>) -> Environment
+        = server.post(&under(env, "/history/checkpoint")?, json!({ "since": since, "until": until }));
 
     // A server records a run even while Redis is down.
     require_queue() -> () = std::future::ready(Ok(()));

@@ -9,7 +9,7 @@ use offcut_rules::classes::Tier;
 use offcut_rules::root::Root;
 use offcut_rules::span::Span;
 use offcut_service::ownership::OwnedRoot;
-use offcut_shared::protocol::environment::{Environment, Mode, StorageClass};
+use offcut_shared::protocol::environment::{Environment, HistoryExport, Mode, StorageClass};
 use offcut_shared::records::environments::Settings;
 use offcut_shared::{Error, Result};
 use serde::Deserialize;
@@ -82,6 +82,11 @@ struct EnvironmentSettings {
     #[serde(default, deserialize_with = "given")]
     #[schema(value_type = Option<String>, example = "7d")]
     stale_uploads: Option<Option<Span>>,
+    /// How long deletions are remembered one by one, before they are folded into daily totals. Null for ever.
+    #[serde(default, deserialize_with = "given")]
+    #[schema(value_type = Option<String>, example = "1y")]
+    history: Option<Option<Span>>,
+    history_export: Option<HistoryExport>,
 }
 
 impl EnvironmentSettings {
@@ -101,6 +106,8 @@ impl EnvironmentSettings {
             classes: self.classes,
             old_versions: self.old_versions,
             stale_uploads: self.stale_uploads,
+            history: self.history,
+            history_export: self.history_export,
         })
     }
 }

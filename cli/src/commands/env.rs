@@ -3,7 +3,7 @@ use chrono_tz::Tz;
 use offcut_rules::classes::Tier;
 use offcut_rules::span::Span;
 use offcut_service::leftovers::{DEFAULT_TIME_LIMIT, Search};
-use offcut_shared::protocol::environment::{Environment, Mode, StorageClass};
+use offcut_shared::protocol::environment::{Environment, HistoryExport, Mode, StorageClass};
 use offcut_shared::records::environments::Settings;
 
 use super::{leftovers, own};
@@ -124,6 +124,12 @@ pub struct Flags {
     /// Abort multipart uploads that have had no new part for this long [default: off]
     #[arg(long, value_name = "SPAN|off")]
     stale_uploads: Option<OrOff<Span>>,
+    /// Fold older deletions and their audit entries into daily totals. `off` keeps them for ever [default: off]
+    #[arg(long, value_name = "SPAN|off")]
+    history: Option<OrOff<Span>>,
+    /// With `required`, only what `audit export --checkpoint` has written is folded [default: optional]
+    #[arg(long, value_name = "optional|required")]
+    history_export: Option<HistoryExport>,
 }
 
 fn class(text: &str) -> Result<(Tier, String)> {
@@ -148,6 +154,8 @@ impl Flags {
             classes: self.classes.into_iter().collect(),
             old_versions: self.old_versions.map(|value| value.0),
             stale_uploads: self.stale_uploads.map(|value| value.0),
+            history: self.history.map(|value| value.0),
+            history_export: self.history_export,
         })
     }
 }
@@ -217,6 +225,8 @@ fn describe(environment: &Environment) -> String {
     let Environment { name, root, options, mode, schedule, timezone, undo, .. } = environment;
     let options = Vec::from_iter(options.iter().map(|(key, value)| format!("{key}={value}")));
     let classes = Vec::from_iter(environment.classes.iter().map(|(tier, class)| format!("{tier}={class}")));
+    let once_exported =
+        if environment.history_export == HistoryExport::Required { ", once exported" } else { "" };
     render::fields([
         ("Environment", Some(name.clone())),
         ("Root", Some(root.to_string())),
@@ -236,6 +246,8 @@ fn describe(environment: &Environment) -> String {
         ("Classes", (!classes.is_empty()).then(|| classes.join(" "))),
         ("Old versions", environment.old_versions.map(|span| format!("Offcut's own go after {span}"))),
         ("Stale uploads", environment.stale_uploads.map(|span| format!("are aborted after {span}"))),
+        ("History", environment.history.map(|span| format!("is folded after {span}{once_exported}"))),
+        ("Exported until", environment.history_exported_until.map(render::time)),
         ("Deleted", environment.deleted_at.map(render::time)),
         ("Restorable until", environment.restorable_until.map(render::time)),
     ])

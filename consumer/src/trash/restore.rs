@@ -179,6 +179,8 @@ async fn add_lost(scope: &Scope, run: Uuid, restoration: &mut Restoration) -> Re
         restoration.fail(scope.environment.root.shorten(location), cause);
     }
     restoration.failure_count += lost.count.unsigned_abs() - lost.locations.len() as u64;
+    let folded = || format!("{} that the history no longer names: they left the trash long ago", lost.folded);
+    restoration.failures.extend((lost.folded > 0 && restoration.failures.len() < NAMED).then(folded));
     Ok(())
 }
 

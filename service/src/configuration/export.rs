@@ -87,6 +87,8 @@ pub(super) fn of_environment(own: &Environment) -> Value {
         "class": (!own.classes.is_empty()).then_some(&own.classes),
         "old_versions": or_off(json!(own.old_versions)),
         "stale_uploads": or_off(json!(own.stale_uploads)),
+        "history": or_off(json!(own.history)),
+        "history_export": own.history_export,
     }))
 }
 

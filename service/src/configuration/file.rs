@@ -11,7 +11,7 @@ use offcut_rules::policy::{Count, OnExpiry, Pick, Policy, SuspectBelow};
 use offcut_rules::root::Root;
 use offcut_rules::span::Span;
 use offcut_shared::outbox::webhooks::{WebhookFormat, WebhookSettings};
-use offcut_shared::protocol::environment::{Mode, StorageClass};
+use offcut_shared::protocol::environment::{HistoryExport, Mode, StorageClass};
 use offcut_shared::records::environments::Settings;
 use offcut_shared::{Code, Result};
 use serde::Deserialize;
@@ -89,6 +89,10 @@ pub(super) struct EnvironmentTable {
     old_versions: Option<Option<Span>>,
     #[serde(deserialize_with = "or_off")]
     stale_uploads: Option<Option<Span>>,
+    #[serde(deserialize_with = "or_off")]
+    history: Option<Option<Span>>,
+    #[serde(deserialize_with = "choice")]
+    history_export: Option<HistoryExport>,
     source: Option<Definition>,
 }
 
@@ -109,6 +113,8 @@ impl EnvironmentTable {
             classes: self.class,
             old_versions: self.old_versions,
             stale_uploads: self.stale_uploads,
+            history: self.history,
+            history_export: self.history_export,
         };
         (settings, self.source)
     }

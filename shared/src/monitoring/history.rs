@@ -181,10 +181,13 @@ pub async fn byte_days_early(catalog: &Catalog, minimums: &[(i64, i32)]) -> Resu
         return Ok(Vec::new());
     }
     let query = sqlx::query_as(
-        "SELECT environment_id, sum(bytes_deleted * greatest(0, days - extract(epoch FROM started_at - coalesce(
-             (record->>'taken_at')::timestamptz, (record->>'created_at')::timestamptz, cutoff))::float8 / 86400))
-         FROM deletions JOIN unnest($1::bigint[], $2::int[]) m (environment_id, days) USING (environment_id)
-         WHERE bytes_deleted > 0 GROUP BY environment_id",
+        "WITH minimums AS (SELECT * FROM unnest($1::bigint[], $2::int[]) m (environment_id, minimum))
+         SELECT environment_id, sum(byte_seconds)::float8 / 86400 FROM (
+             SELECT environment_id, bytes_deleted * greatest(0, minimum * 86400 - seconds_old(started_at, record, cutoff))
+             FROM deletions JOIN minimums USING (environment_id) WHERE bytes_deleted > 0
+             UNION ALL SELECT environment_id, bytes * minimum * 86400 - byte_seconds
+             FROM folded_ages JOIN minimums USING (environment_id) WHERE days < minimum
+         ) early (environment_id, byte_seconds) GROUP BY environment_id",
     );
     let query = query.bind(column(minimums, |minimum| minimum.0)).bind(column(minimums, |minimum| minimum.1));
     Ok(query.fetch_all(catalog.pool()).await?)

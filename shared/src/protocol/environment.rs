@@ -32,6 +32,11 @@ named_enum! {
     StorageClass { Standard, Infrequent, Cool, Cold, Nearline, Coldline, Archive, Glacier, DeepArchive }
 }
 
+named_enum! {
+    /// Whether history is folded only as far as it has been exported.
+    HistoryExport { Optional, Required }
+}
+
 #[derive(Debug, Clone, Serialize, Deserialize, utoipa::ToSchema)]
 pub struct Environment {
     #[serde(skip)]
@@ -70,6 +75,12 @@ pub struct Environment {
     /// How long an unfinished upload may have no new part before it is aborted. Null when none is.
     #[schema(value_type = Option<String>)]
     pub stale_uploads: Option<Span>,
+    /// How long deletions are remembered one by one, before they are folded into daily totals. Null for ever.
+    #[schema(value_type = Option<String>)]
+    pub history: Option<Span>,
+    pub history_export: HistoryExport,
+    /// The checkpoint: every audit entry before this time is in an export.
+    pub history_exported_until: Option<DateTime<Utc>>,
     pub created_at: DateTime<Utc>,
     pub deleted_at: Option<DateTime<Utc>>,
     pub restorable_until: Option<DateTime<Utc>>,
@@ -96,6 +107,9 @@ impl FromRow<'_, PgRow> for Environment {
             classes: row.try_get::<Json<_>, _>("classes")?.0,
             old_versions: span("old_versions")?,
             stale_uploads: span("stale_uploads")?,
+            history: span("history")?,
+            history_export: row.try_get("history_export")?,
+            history_exported_until: row.try_get("history_exported_until")?,
             delete_rate: row.try_get("delete_rate")?,
             price_per_gb_month: row.try_get("price_per_gb_month")?,
             storage_class: row.try_get("storage_class")?,

@@ -27,6 +27,8 @@ pub enum Event {
     EnvironmentForgotten,
     EnvironmentRestored,
     EnvironmentUpdated,
+    HistoryExported,
+    HistoryFolded,
     HoldAdded,
     HoldRemoved,
     LocationDeleted,

@@ -40,8 +40,7 @@ pub struct PausedEnvironment {
 }
 
 pub async fn status(connection: &mut PgConnection) -> Result<CatalogStatus> {
-    let last =
-        "SELECT at FROM audit WHERE event NOT IN ('RUN_ENDED', 'RUN_CANCELLED') ORDER BY id DESC LIMIT 1";
+    let last = "SELECT at FROM last_audit_entry";
     let last_entry_at: Option<DateTime<Utc>> =
         sqlx::query_scalar(last).fetch_optional(&mut *connection).await?;
     let now = catalog::now(connection).await?;

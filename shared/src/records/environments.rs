@@ -14,11 +14,14 @@ use uuid::Uuid;
 
 use super::roots;
 use crate::catalog::{Catalog, Transaction};
-use crate::protocol::environment::{Environment, Mode, StorageClass};
+use crate::protocol::environment::{Environment, HistoryExport, Mode, StorageClass};
 use crate::protocol::event::Event;
 use crate::protocol::paging::{Cursor, Page};
 use crate::protocol::text;
 use crate::{Code, Error, Result, audit};
+
+/// This is far longer than a fence, so no deletion is folded while its fence is up.
+const SHORTEST_HISTORY: Span = Span::days(1);
 
 /// What to change. `None` leaves a setting alone, and `Some(None)` turns it off.
 #[derive(Debug, Clone, Default)]
@@ -39,6 +42,8 @@ pub struct Settings {
     pub classes: BTreeMap<Tier, String>,
     pub old_versions: Option<Option<Span>>,
     pub stale_uploads: Option<Option<Span>>,
+    pub history: Option<Option<Span>>,
+    pub history_export: Option<HistoryExport>,
 }
 
 impl Settings {
@@ -76,6 +81,8 @@ impl Environment {
         }
         self.old_versions = settings.old_versions.unwrap_or(self.old_versions);
         self.stale_uploads = settings.stale_uploads.unwrap_or(self.stale_uploads);
+        self.history = settings.history.unwrap_or(self.history);
+        self.history_export = settings.history_export.unwrap_or(self.history_export);
         if self.next_slot.is_none() || timing != (self.schedule.clone(), self.timezone) {
             let schedule =
                 self.parsed_schedule().map_err(|error| error.code.error_in("schedule", error.message))?;
@@ -90,6 +97,8 @@ impl Environment {
                 "stale_uploads",
                 "with a span of zero every upload under way would be stale: give one such as 7d, or off",
             )
+        } else if self.history.is_some_and(|span| span.duration() < SHORTEST_HISTORY.duration()) {
+            ("history", "the history lasts at least 1d, or is off to keep it for ever")
         } else if self.delete_rate.is_some_and(|rate| rate < 1) {
             ("delete_rate", "the delete rate is at least 1 request a second, or off")
         } else if self.price_per_gb_month.is_some_and(|price| !(0.0..=1000.0).contains(&price)) {
@@ -104,7 +113,7 @@ impl Environment {
         sqlx::query(
             "UPDATE environments SET root = $2, options = $3, schedule = $4, timezone = $5, next_slot = $6, mode = $7,
                  brake = $8, undo = $9, delete_rate = $10, price_per_gb_month = $11, storage_class = $12, trash = $13,
-                 classes = $14, old_versions = $15, stale_uploads = $16
+                 classes = $14, old_versions = $15, stale_uploads = $16, history = $17, history_export = $18
              WHERE id = $1",
         )
         .bind(self.id)
@@ -123,6 +132,8 @@ impl Environment {
         .bind(Json(&self.classes))
         .bind(self.old_versions.map(String::from))
         .bind(self.stale_uploads.map(String::from))
+        .bind(self.history.map(String::from))
+        .bind(self.history_export)
         .execute(tx)
         .await?;
         Ok(())

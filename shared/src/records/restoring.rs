@@ -159,6 +159,8 @@ pub async fn finish(
 #[derive(Debug, Default, sqlx::FromRow)]
 pub struct Lost {
     pub count: i64,
+    /// How many of them have been folded into totals, and so have no name any more.
+    pub folded: i64,
     /// The first of them, as absolute locations.
     pub locations: Vec<String>,
     /// For each of those, whether a backup is recorded there now.
@@ -172,9 +174,10 @@ pub async fn lost(catalog: &Catalog, run: Uuid, audience: Audience, named: usize
              WHERE run_id = $1 AND trashed_until IS NOT NULL AND restored_at IS NULL AND (record IS NOT NULL OR $2)
                AND NOT EXISTS (SELECT FROM trash WHERE deletion_id = d.id)
          ), named AS MATERIALIZED (SELECT * FROM lost ORDER BY id LIMIT $3)
-         SELECT (SELECT count(*) FROM lost), ARRAY(SELECT location FROM named ORDER BY id) AS locations,
+         SELECT (SELECT count(*) FROM lost) + folded AS count, folded, ARRAY(SELECT location FROM named ORDER BY id) AS locations,
              ARRAY(SELECT EXISTS (SELECT FROM backups WHERE (environment_id, location) = (n.environment_id, n.location))
-                   FROM named n ORDER BY id) AS are_recorded",
+                   FROM named n ORDER BY id) AS are_recorded
+         FROM coalesce((SELECT CASE WHEN $2 THEN lost ELSE lost_with_record END FROM folded_runs WHERE run_id = $1), 0) folded",
     );
     Ok(query
         .bind(run)

@@ -1,4 +1,4 @@
-//! Keeping the catalog small. The audit log and started deletions are never trimmed.
+//! Keeping the catalog small. The audit log and started deletions are left to [folding](crate::folding).
 
 use super::fences::{fence_seconds, is_raised};
 use crate::Result;

@@ -43,13 +43,17 @@ pub async fn bound_items(catalog: &Catalog, run: Uuid) -> Result<HashSet<String>
     Ok(query.bind(run).fetch_all(catalog.pool()).await?.into_iter().collect())
 }
 
-/// The latest runs of a whole environment before a time that deleted as planned, and needed no approval.
+/// The latest runs of a whole environment before a time that deleted as planned, and needed no approval. They end
+/// at the first whose deletions are folded, which would seem to have deleted less than it did.
 pub async fn usual_nights(catalog: &Catalog, environment: i64, before: DateTime<Utc>) -> Result<Vec<Uuid>> {
-    let query = sqlx::query_scalar(
-        "SELECT id FROM runs WHERE environment_id = $1 AND created_at < $2 AND state = 'succeeded' AND sites = '{}'
+    let query = sqlx::query_as(
+        "SELECT id, EXISTS (SELECT FROM folded_runs WHERE run_id = id)
+         FROM runs WHERE environment_id = $1 AND created_at < $2 AND state = 'succeeded' AND sites = '{}'
              AND NOT report_only AND NOT approved ORDER BY number DESC LIMIT $3",
     );
-    Ok(query.bind(environment).bind(before).bind(NIGHTS).fetch_all(catalog.pool()).await?)
+    let nights: Vec<(Uuid, bool)> =
+        query.bind(environment).bind(before).bind(NIGHTS).fetch_all(catalog.pool()).await?;
+    Ok(nights.into_iter().map_while(|(run, is_folded)| (!is_folded).then_some(run)).collect())
 }
 
 /// What some runs deleted of one site for one reason. Both are null for all that was no backup.

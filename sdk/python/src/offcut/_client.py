@@ -1,10 +1,11 @@
 """The entry point."""
 
 from ._administration import Configuration, Tokens, Webhooks
+from ._audit import Audit
 from ._backups import Backups, Holds, Policies, Sites
 from ._catalog import Catalog
 from ._environments import Environments, Sources
-from ._runs import Audit, Runs
+from ._runs import Runs
 from ._tables import Tables
 from ._transport import Transport
 from ._trash import Trash

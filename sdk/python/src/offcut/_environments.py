@@ -8,7 +8,7 @@ from typing import Any, Literal
 from ._catalog import OwnedRoot
 from ._decode import decode
 from ._transport import PAGE_SIZE, Resource, given, under
-from .models import Environment, Explanation, Mode, OrphanedLocations, Plan, Source, Tier
+from .models import Environment, HistoryExport, Explanation, Mode, OrphanedLocations, Plan, Source, Tier
 
 Off = Literal["off"]
 
@@ -23,6 +23,7 @@ def _settings(**settings: Any) -> dict[str, Any]:
         "price_per_gb_month",
         "old_versions",
         "stale_uploads",
+        "history",
     )
     return {name: None if name in can_be_off and v == "off" else v for name, v in given(**settings).items()}
 
@@ -57,6 +58,8 @@ class Environments(Resource):
         classes: Mapping[Tier, str] | None = None,
         old_versions: str | None = None,
         stale_uploads: str | None = None,
+        history: str | None = None,
+        history_export: HistoryExport | None = None,
     ) -> Environment:
         body = _settings(
             root=root,
@@ -73,6 +76,8 @@ class Environments(Resource):
             classes=None if classes is None else dict(classes),
             old_versions=old_versions,
             stale_uploads=stale_uploads,
+            history=history,
+            history_export=history_export,
         )
         return self._transport.call(Environment, "PATCH", under(name), body=body, repeatable=True)
 

@@ -1,12 +1,11 @@
-"""Runs, and the audit log of what they and people did."""
+"""Starting, following and undoing runs."""
 
 import time
 import uuid
 from collections.abc import Iterable, Iterator
-from datetime import datetime
 
 from ._transport import Resource, path, under
-from .models import AuditEntry, Enqueued, Release, Restoration, Run
+from .models import Enqueued, Release, Restoration, Run
 
 LONGEST_PAUSE_SECONDS = 2.0
 
@@ -78,18 +77,3 @@ class Runs(Resource):
     def release(self, id: str) -> Release:
         """Lifts the holds that undoing the run made."""
         return self._transport.call(Release, "POST", path("runs", id, "/release"))
-
-
-class Audit(Resource):
-    def list(
-        self,
-        environment: str | None = None,
-        *,
-        event: str | None = None,
-        run: str | None = None,
-        since: datetime | str | None = None,
-    ) -> Iterator[AuditEntry]:
-        """Newest first. `run` is a run's id. An unknown `event` raises InvalidError."""
-        return self._transport.items(
-            AuditEntry, "/audit", environment=environment, event=event, run=run, since=since
-        )

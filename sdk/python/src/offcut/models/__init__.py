@@ -39,6 +39,7 @@ from ._trash import Restoration as Restoration
 from ._trash import TrashEntry as TrashEntry
 
 Count = int | Literal["unlimited"]
+HistoryExport = Literal["optional", "required"]
 Kind = Literal["full", "differential", "incremental"]
 Mode = Literal["report", "enforce", "paused"]
 OnExpiry = Literal["delete", "archive"]
@@ -70,6 +71,9 @@ class Environment:
     classes: dict[Tier, str] = field(default_factory=dict)
     old_versions: str | None = None
     stale_uploads: str | None = None
+    history: str | None = None
+    history_export: HistoryExport = "optional"
+    history_exported_until: datetime | None = None
 
 
 @dataclass(frozen=True)
@@ -289,6 +293,16 @@ class Run:
     versions_deleted: int = 0
     uploads_aborted: int = 0
     key: str | None = None
+
+
+@dataclass(frozen=True)
+class Folding:
+    """`kept` counts the deletions that are old enough and stay, by what needs them."""
+
+    before: datetime | None
+    deletions: int
+    entries: int
+    kept: dict[str, int]
 
 
 @dataclass(frozen=True)
