@@ -8,7 +8,7 @@ from typing import Any, Literal
 from ._catalog import OwnedRoot
 from ._decode import decode
 from ._transport import PAGE_SIZE, Resource, given, under
-from .models import Environment, HistoryExport, Explanation, Mode, OrphanedLocations, Plan, Source, Tier
+from .models import Environment, Explanation, HistoryExport, Mode, OrphanedLocations, Plan, Source, Tier
 
 Off = Literal["off"]
 
