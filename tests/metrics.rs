@@ -13,7 +13,7 @@ use crate::{
 
 const RULES: &str = include_str!("../deploy/alerts.yml");
 
-async fn get(service: &Running, path: &str) -> String {
+pub async fn get(service: &Running, path: &str) -> String {
     let log = service.log();
     let origin =
         log.split("Serving metrics at ").nth(1).and_then(|rest| rest.split("/metrics").next()).unwrap();

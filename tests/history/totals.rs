@@ -6,8 +6,9 @@ use super::*;
 use crate::harness::instance::eventually;
 
 #[tokio::test]
-async fn a_report_gives_the_same_figures_after_folding_and_recent_history_stays() {
+async fn the_report_and_the_metrics_give_the_same_figures_after_folding_and_recent_history_stays() {
     let rig = Rig::on(Place::disk(), "--storage-class glacier --price-per-gb-month 1000").await;
+    rig.offcut.ok("env update prod --schedule off").await;
     rig.add(&["shop/1", "shop/2", "shop/3", "shop/4"]).await;
     rig.offcut.ok(APPROVED_RUN).await;
     rig.time_passes().await;
@@ -17,6 +18,16 @@ async fn a_report_gives_the_same_figures_after_folding_and_recent_history_stays(
     rig.offcut.ok(APPROVED_RUN).await;
 
     let (catalog, environment) = rig.offcut.environment("prod").await;
+    // Each look starts a worker of its own, so that no answer comes from a cache.
+    let deleted_in_metrics = async || {
+        rig.offcut.set("OFFCUT_METRICS_LISTEN", "127.0.0.1:0");
+        let metrics = crate::metrics::get(&rig.offcut.service("worker").await, "/metrics").await;
+        let mut lines = Vec::from_iter(
+            metrics.lines().filter(|line| line.starts_with("offcut_deleted_")).map(String::from),
+        );
+        lines.sort();
+        lines
+    };
     let figures = async || {
         let report = rig.offcut.json("report").await;
         let totals = ["files_deleted", "bytes_deleted", "early_deletion_usd", "causes"]
@@ -25,13 +36,14 @@ async fn a_report_gives_the_same_figures_after_folding_and_recent_history_stays(
         for minimum in [2, 3, 90] {
             early.extend(byte_days_early(&catalog, &[(environment.id, minimum)]).await.unwrap());
         }
-        (totals, early)
+        (totals, early, deleted_in_metrics().await)
     };
     let before = figures().await;
     assert!(
         before.0.iter().all(|total| !total.is_null()) && before.1.iter().all(|early| early.1 > 0.0),
         "{before:?}"
     );
+    assert_eq!(before.2.len(), 2, "{before:?}");
     assert_eq!(rig.fold().await, json!([3, {}]));
     assert_eq!(figures().await, before);
     assert_eq!((rig.folded_totals().await, rig.offcut.audited().await), (json!([[3, 3, 18]]), (1, 6)));
