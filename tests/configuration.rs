@@ -60,7 +60,8 @@ async fn an_export_applies_with_no_change_and_rebuilds_the_same_settings_in_an_e
     with_references(&offcut, &place).await;
     bucket.put("dumps/db-2025-03-01.sql", "x").await;
     let flags = "--schedule '0 3 * * 1-5' --timezone Asia/Tokyo --mode enforce --brake off --undo 2w --delete-rate 50 \
-        --price-per-gb-month 0.015 --storage-class infrequent --class cold=GLACIER --old-versions 30d --stale-uploads 7d";
+        --price-per-gb-month 0.015 --storage-class infrequent --class cold=GLACIER --old-versions 30d --stale-uploads 7d \
+        --history 1y --history-export required";
     offcut.create("dumps.eu", &bucket, flags).await;
     for line in [
         "policy set 'Gold \"plan\".2' --keep-within 14d --keep-hourly 3 --keep-monthly unlimited --pick first --max-age 2y \
@@ -166,6 +167,20 @@ async fn the_dry_run_counts_what_would_expire_and_an_answer_covers_no_more() {
     assert_eq!(question.answer("y").await, 1);
     assert_eq!(offcut.json("policy show basic").await["keep_last"], 4);
     assert_eq!(offcut.json(&format!("{APPLY} --yes")).await["newly_expired"], 4);
+}
+
+#[tokio::test]
+async fn a_change_of_policy_counts_the_backups_that_a_source_has_gained_since_it_was_read() {
+    let (offcut, dumps) = (Instance::new().await, Place::disk());
+    offcut.create("dumps", &dumps, "").await;
+    dumps.put("db-2025-03-01.sql", "x").await;
+    write(&offcut, "policies.long.keep_last = 9\nenvironments.dumps.source.listing.policy = 'long'");
+    offcut.ok(APPLY).await;
+    dumps.put("db-2025-03-02.sql", "x").await;
+    offcut.fails(2, "policy set long --keep-last 1", "pass --yes").await;
+    dumps.put("db-2025-03-03.sql", "x").await;
+    write(&offcut, "policies.long.keep_last = 1");
+    assert_eq!(offcut.json(&format!("{APPLY} --dry-run")).await["newly_expired"], 2);
 }
 
 #[tokio::test]
