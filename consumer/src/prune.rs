@@ -6,6 +6,7 @@ use offcut_rules::folder::Suggestion;
 use offcut_rules::guards::{Facts, Grounds};
 use offcut_rules::history::Decision;
 use offcut_shared::Result;
+use offcut_shared::protocol::Audience;
 use offcut_shared::protocol::cause::Cause;
 use offcut_shared::protocol::job::Subject;
 use offcut_shared::safety::deletions::Pending;
@@ -128,6 +129,9 @@ impl Pruning {
                         Some(Fate::Failed(error)) if error.is_interrupted() => continue,
                         Some(Fate::Failed(error)) => {
                             plan.failures.push(format!("could not delete {key}: {error}"))
+                        }
+                        Some(Fate::Kept(objection)) => {
+                            plan.warnings.push(format!("kept {key}: {}", objection.words(Audience::Instance)))
                         }
                         _ => plan.warnings.push(format!("kept {key}: it changed after it was listed")),
                     }

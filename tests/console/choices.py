@@ -28,7 +28,9 @@ def exactly_the_chosen_leftovers_and_trash_are_deleted_or_restored(offcut):
     offcut.run(f"env update prod --root {ROOT.parent}")
     assert admin.click("Delete 2 files").sees("the root has changed").status == 409
     offcut.run(f"env update prod --root {ROOT}")
-    admin.open("/environments/prod/leftovers").tick("stray/a", "stray/line\\nbreak %41").click("Delete the chosen")
+    admin.open("/environments/prod/leftovers").tick("stray/a", "stray/line\\nbreak %41").click(
+        "Delete the chosen"
+    )
     write("stray/later", days_old=90)
     admin.click("Delete 2 files").sees("Deleted 2 files (2.0 kB)")
     assert sorted(path.name for path in (ROOT / "stray").iterdir()) == ["b", "later", "line\r\nbreak A"]

@@ -133,7 +133,7 @@ impl Cluster {
         self.server.stop();
         new.server.stop();
         let (owner, mut upgrade) = (fs::metadata(self.data()).unwrap(), tool("pg_upgrade"));
-        upgrade.args(["--username=offcut", "--no-sync"]).arg("--old-bindir").arg(programs());
+        upgrade.arg("--username=offcut").arg("--old-bindir").arg(programs());
         upgrade.arg("--old-datadir").arg(self.data()).arg("--new-datadir").arg(new.data());
         upgrade.env("PGPASSWORD", fs::read_to_string(self.home.path().join("postgres.password")).unwrap());
         upgrade.current_dir(new.home.path().join("postgres")).uid(owner.uid()).gid(owner.gid());

@@ -55,6 +55,27 @@ async fn an_object_under_s3s_lock_keeps_its_row() {
 }
 
 #[tokio::test]
+async fn a_locked_marker_keeps_its_directory_and_prune_names_a_lock() {
+    let (offcut, place) = (Instance::new().await, Place::minio_locked().await);
+    offcut.create("prod", &place, "").await;
+    offcut.ok("policy set one --keep-last 1").await;
+    place.put_locked("s/1/", "").await;
+    for day in 1..=2 {
+        place.put(&format!("s/{day}/part"), "data").await;
+        offcut.ok(&format!("backup add prod s s/{day}/ --taken-at 2025-03-0{day} --policy one")).await;
+    }
+    assert_says(&offcut.json("run prod --inline --yes").await["warnings"], "a lock or a hold");
+    assert!(place.exists("s/1/part").await);
+
+    place.put_locked("dumps/db-2025-03-01.sql", "data").await;
+    place.put("dumps/db-2025-03-02.sql", "data").await;
+    let options =
+        String::from_iter(place.options().iter().map(|(name, value)| format!(" --option {name}={value}")));
+    let prune = format!("prune {}/dumps --keep-last 1 --delete --yes{options}", place.root());
+    assert_says(&offcut.json(&prune).await["warnings"], "a lock or a hold");
+}
+
+#[tokio::test]
 async fn an_object_under_gcss_retention_keeps_its_row_until_that_ends() {
     let hosting = Hosting::on(Place::gcs().await).await;
     let proxy = hosting.through_proxy().await;

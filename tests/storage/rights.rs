@@ -99,7 +99,8 @@ async fn minio_accepts_the_printed_policy_and_every_feature_works_with_only_that
     eventually("the old versions and the upload to go", async || {
         run().await;
         let (_, uploads) = place.bucket().call((Method::GET, ""), &[("uploads", "")], &[], b"").await;
-        (!uploads.contains("<Upload>") && !place.versioned_keys().await.contains("a/env/expired"))
+        // MinIO lists the uploads of other buckets too.
+        (!uploads.contains("a/env/unfinished") && !place.versioned_keys().await.contains("a/env/expired"))
             .then_some(())
     })
     .await;

@@ -48,10 +48,11 @@ impl Bucket {
             Some(objects) => stream::iter([Ok(objects)]).boxed(),
             None => self.pages(self.whole(key.as_str())).map_ok(|page| page.objects).boxed(),
         };
-        let is_file = |object: &&Object| !object.is_marker() && object.key.starts_with(key.as_str());
+        // A directory's marker can be locked too.
+        let is_own = |object: &&Object| object.key.starts_with(key.as_str());
         while let Some(objects) = pages.try_next().await? {
             let mut names =
-                Vec::from_iter(objects.iter().filter(is_file).map(|object| self.name(&object.key)));
+                Vec::from_iter(objects.iter().filter(is_own).map(|object| self.name(&object.key)));
             names.retain(|name| fits_in_url(name));
             let looks =
                 Vec::from_iter(names.iter().map(|name| self.client.cloud.has_lock(&self.client, name)));
