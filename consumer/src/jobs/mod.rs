@@ -38,7 +38,7 @@ pub async fn attempt(catalog: &Catalog, cleanups: Cleanups, lease: Lease) {
         } else {
             Duration::ZERO
         };
-        let working = AssertUnwindSafe(work(catalog, cleanups, &lease)).catch_unwind();
+        let working = AssertUnwindSafe(Box::pin(work(catalog, cleanups, &lease))).catch_unwind();
         let working = working.map(|result| result.unwrap_or(Err(Code::Internal.error("the job panicked"))));
         let Err(error) = until_stopped(&lease, drain, working).await else { return };
         if let Err(trouble) = recover(catalog, &lease, &error).await {

@@ -73,7 +73,7 @@ impl Catalog {
     }
 
     pub async fn begin(&self) -> Result<Transaction> {
-        Ok(self.pool.begin().await?)
+        Ok(Box::pin(self.pool.begin()).await?)
     }
 
     /// A transaction that may wait on a slow file or source between its statements.
@@ -84,7 +84,8 @@ impl Catalog {
     }
 
     pub async fn connection(&self) -> Result<PoolConnection<Postgres>> {
-        Ok(self.pool.acquire().await?)
+        // The future holds all that opening a connection needs. Unboxed, that would be in every caller's stack frame.
+        Ok(Box::pin(self.pool.acquire()).await?)
     }
 
     /// The database's clock, which is the only one that decides anything.
