@@ -52,9 +52,17 @@ async fn mysql_is_reached_by_its_socket_and_never_without_the_tls_that_its_url_a
     theirs.create_hosting().await;
     let (user, database) =
         (crate::harness::servers::fresh_name(), Url::parse(&theirs.url).unwrap().path().to_owned());
+    // On MariaDB, an anonymous account for the socket would prevail over one for any host.
     theirs
-        .run(&format!("CREATE USER {user}@localhost IDENTIFIED BY 'x'; GRANT ALL ON * TO {user}@localhost"))
+        .run(&format!(
+            "CREATE USER {user} IDENTIFIED BY 'x' /*M! , {user}@localhost IDENTIFIED BY 'x' */;
+             GRANT ALL ON * TO {user} /*M! , {user}@localhost */"
+        ))
         .await;
+    // This MySQL has no TLS, so the driver can use its socket only once the account has signed in by the port.
+    let port = Url::parse(&theirs.url).unwrap().port().unwrap();
+    offcut.set("WEBSITE_DATABASE_URL", &format!("mysql://{user}:x@127.0.0.1:{port}{database}"));
+    set_source(&offcut, "prod", HOSTING).await;
     let socket = theirs.texts("SELECT CAST(concat(@@datadir, 'socket') AS CHAR)").await.pop_first().unwrap();
     offcut.set("WEBSITE_DATABASE_URL", &format!("mysql://{user}:x@{database}?unix_socket={socket}"));
     set_source(&offcut, "prod", HOSTING).await;

@@ -113,6 +113,11 @@ async fn a_check_among_a_hundred_thousand_tables_is_a_few_index_probes() {
     let lines: Vec<String> = explain.bind(1001_i64).fetch_all(offcut.catalog().await.pool()).await.unwrap();
     let plan = lines.join("\n");
     println!("{plan}");
-    assert!(lines[0].contains("rows=1 ") && plan.contains("Index Scan using uses_by_reading"), "{plan}");
+    // Postgres 18 gives the number of rows with decimals.
+    assert!(
+        lines[0].replace("1.00", "1").contains("rows=1 ")
+            && plan.contains("Index Scan using uses_by_reading"),
+        "{plan}"
+    );
     assert!(!plan.contains("Seq Scan on uses") && !plan.contains("Seq Scan on tables"), "{plan}");
 }

@@ -33,7 +33,7 @@ const MYSQL_COLUMNS: &str = r#"
         ADD big bigint unsigned, ADD at timestamp(6) NULL DEFAULT CURRENT_TIMESTAMP(6), ADD never datetime, ADD flags bit(5),
         ADD mood enum('good', 'bad'), ADD latin varchar(9) CHARACTER SET latin1, ADD spot point,
         ADD "odd name?" text CHARACTER SET utf8mb4, ADD made varchar(9) DEFAULT 'x';
-    UPDATE site_backups SET raw = x'00ff5c27', fixed = x'0080', doc = JSON_OBJECT('a', 1.10), small = 1.0000001,
+    UPDATE site_backups SET raw = x'00ff5c27', fixed = x'0080', doc = '[1.10,  null, 1e3]', small = 1.0000001,
         price = 12345678901234567890.12345678901234567891, ratio = 0.1e0 + 0.2e0, big = 18446744073709551615,
         at = '2020-01-01 01:02:03.456789', never = '0000-00-00', flags = b'00101', mood = 'bad', latin = x'e981',
         spot = POINT(1.5, 2), "odd name?" = 'it''s ?\\ 日本😀 ', made = NULL WHERE id = 1"#;
