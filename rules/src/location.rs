@@ -31,8 +31,10 @@ impl Reading {
     fn new(space: &str, path: &str) -> Self {
         let mut text = String::with_capacity(space.len() + path.len() + 2);
         text.extend([space, "/"]);
-        for part in path.split('/').filter(|part| !matches!(*part, "" | ".")) {
-            let part = fold(part);
+        // Most paths are ASCII, and folding one whole is far quicker than folding each of its parts.
+        let folded = path.is_ascii().then(|| fold(path));
+        for part in folded.as_deref().unwrap_or(path).split('/').filter(|part| !matches!(*part, "" | ".")) {
+            let part = if folded.is_some() { part.into() } else { fold(part) };
             if text.len() + part.len() >= MAX_READING_BYTES {
                 break;
             }
@@ -63,7 +65,11 @@ impl Reading {
 }
 
 pub(crate) fn fold(text: &str) -> Cow<'_, str> {
-    if text.bytes().all(|byte| matches!(byte, 1..=127) && !byte.is_ascii_uppercase()) {
+    // With no early exit, the compiler checks many bytes at once.
+    if text
+        .bytes()
+        .fold(true, |is_plain, byte| is_plain & matches!(byte, 1..=127) & !byte.is_ascii_uppercase())
+    {
         text.into()
     } else if text.is_ascii() && !text.contains('\0') {
         text.to_ascii_lowercase().into()
@@ -167,10 +173,9 @@ pub fn readings(location: &str) -> Vec<Reading> {
 
 /// The paths on disk whose links have to be resolved for a location: as written, and decoded.
 pub fn disk_paths(location: &str) -> Vec<String> {
-    let mut paths: Vec<String> =
-        local_path(location).into_iter().flat_map(|p| [p.to_owned(), decode(p)]).collect();
-    paths.dedup();
-    paths
+    let Some(path) = local_path(location) else { return Vec::new() };
+    let decoded = path.contains('%').then(|| decode(path)).filter(|decoded| decoded != path);
+    [path.to_owned()].into_iter().chain(decoded).collect()
 }
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]

@@ -1,15 +1,11 @@
 //! A location with all its readings, including those through symbolic links on local disk.
 
-use std::collections::HashMap;
-use std::ffi::OsString;
-use std::path::{Component, Path, PathBuf};
+mod hops;
 
 use offcut_rules::location::{Reading, disk_paths, readings};
 
+use self::hops::Links;
 use crate::Result;
-
-/// Linux gives up on a path after this many links, so nothing can be reached beyond them.
-const MAX_LINKS: usize = 40;
 
 #[derive(Debug, Clone)]
 pub struct Place {
@@ -29,7 +25,7 @@ impl Place {
             let mut links = Links::default();
             let place = |location: String| {
                 let written = readings(&location);
-                let hops = disk_paths(&location).into_iter().flat_map(|path| links.follow(Path::new(&path)));
+                let hops = disk_paths(&location).into_iter().flat_map(|path| links.follow(&path));
                 let mut linked: Vec<_> = hops.flat_map(|hop| readings(&hop.to_string_lossy())).collect();
                 linked.retain(|reading| !written.contains(reading));
                 linked.sort_unstable();
@@ -96,52 +92,4 @@ pub fn overlapping_groups<'a>(places: impl IntoIterator<Item = &'a Place>) -> Ve
     (0..leaders.len()).for_each(|at| groups[leader(&mut leaders, at)].push(at));
     groups.retain(|group| !group.is_empty());
     groups
-}
-
-/// Remembers which directories are links, since neighbours share their parents.
-#[derive(Default)]
-struct Links(HashMap<PathBuf, Option<PathBuf>>);
-
-impl Links {
-    /// Every path that `path` passes through on the way to its target. Empty if it meets no link.
-    ///
-    /// `canonicalize` gives only the target, and only if that exists. A link on the way is in use too.
-    fn follow(&mut self, path: &Path) -> Vec<PathBuf> {
-        let mut hops = Vec::new();
-        let mut reached = PathBuf::from("/");
-        let mut ahead = Vec::new();
-        push_parts(&mut ahead, path);
-        while let Some(part) = ahead.pop() {
-            if part == ".." {
-                reached.pop();
-                continue;
-            }
-            reached.push(part);
-            let target = if ahead.is_empty() { reached.read_link().ok() } else { self.directory(&reached) };
-            let Some(target) = target.filter(|_| hops.len() < MAX_LINKS) else { continue };
-            hops.push(ahead.iter().rev().fold(reached.clone(), |path, part| path.join(part)));
-            reached.pop();
-            if target.is_absolute() {
-                reached = PathBuf::from("/");
-            }
-            push_parts(&mut ahead, &target);
-        }
-        if !hops.is_empty() {
-            hops.push(reached);
-        }
-        hops
-    }
-
-    fn directory(&mut self, path: &Path) -> Option<PathBuf> {
-        if let Some(known) = self.0.get(path) {
-            return known.clone();
-        }
-        self.0.entry(path.to_owned()).or_insert(path.read_link().ok()).clone()
-    }
-}
-
-fn push_parts(ahead: &mut Vec<OsString>, path: &Path) {
-    let parts =
-        path.components().rev().filter(|part| matches!(part, Component::Normal(_) | Component::ParentDir));
-    ahead.extend(parts.map(|part| part.as_os_str().to_owned()));
 }
