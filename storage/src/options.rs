@@ -15,6 +15,7 @@ pub(crate) const NO_BULK: &str = "disable_bulk_delete";
 pub(crate) const ENDPOINT: &str = "endpoint";
 pub(crate) const NO_CONDITIONS: &str = "disable_conditional_delete";
 pub(crate) const NO_ENCODING: &str = "disable_url_encoding";
+pub(crate) const IN_ORDER: &str = "lists_in_order";
 const BULK_SIZE: &str = "bulk_delete_size";
 const PART_SIZE: &str = "copy_part_mib";
 

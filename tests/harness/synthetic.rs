@@ -3,6 +3,7 @@
 use std::collections::BTreeSet;
 use std::ops::Bound;
 use std::sync::{Arc, Mutex};
+use std::time::Duration;
 
 use super::proxy::{Fate, Proxy, Request};
 
@@ -19,21 +20,37 @@ pub struct Synthetic {
 impl Synthetic {
     /// From now on, the proxy answers by itself.
     pub fn behind(proxy: &Proxy, keys: impl IntoIterator<Item = String>) -> Arc<Mutex<Self>> {
+        Self::far_behind(proxy, keys, Duration::ZERO)
+    }
+
+    /// The same, with each answer delayed.
+    pub fn far_behind(
+        proxy: &Proxy,
+        keys: impl IntoIterator<Item = String>,
+        latency: Duration,
+    ) -> Arc<Mutex<Self>> {
         let bucket = Arc::new(Mutex::new(Self { keys: keys.into_iter().collect(), ahead: 0, most_ahead: 0 }));
         let served = bucket.clone();
         proxy.decide(move |request| {
             let mut bucket = served.lock().unwrap();
-            std::future::ready(match request {
+            let fate = match request {
                 _ if request.is_listing() => Fate::Answer(200, bucket.list(&request)),
                 _ if request.is_delete() => Fate::Answer(200, bucket.delete(&request)),
                 _ => Fate::Pass,
-            })
+            };
+            async move {
+                if !latency.is_zero() {
+                    tokio::time::sleep(latency).await;
+                }
+                fate
+            }
         });
         bucket
     }
 
     fn list(&mut self, request: &Request) -> String {
-        let (prefix, shallow) = (request.query("prefix").unwrap(), request.query("delimiter").is_some());
+        let (prefix, shallow) =
+            (request.query("prefix").unwrap_or_default(), request.query("delimiter").is_some());
         let after = request.query("start-after").map(|after| after + "\0");
         let mut from = request.query("continuation-token").or(after).unwrap_or(prefix.clone());
         let mut body = String::from("<ListBucketResult>");
@@ -41,8 +58,8 @@ impl Synthetic {
             let mut rest = self.keys.range::<str, _>((Bound::Included(from.as_str()), Bound::Unbounded));
             let Some(key) = rest.next().filter(|key| key.starts_with(&prefix)) else { break };
             if listed == 1000 {
-                return body
-                    + &format!("<NextContinuationToken>{key}</NextContinuationToken></ListBucketResult>");
+                let next = format!("<NextContinuationToken>{key}</NextContinuationToken>");
+                return body + &next + "<IsTruncated>true</IsTruncated></ListBucketResult>";
             }
             if let Some(slash) = key[prefix.len()..].find('/').filter(|_| shallow) {
                 let directory = &key[..prefix.len() + slash];

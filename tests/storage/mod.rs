@@ -8,6 +8,7 @@ mod every_store;
 mod faults;
 mod locks;
 mod providers;
+mod ranges;
 mod requests;
 mod retention;
 mod rights;

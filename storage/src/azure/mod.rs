@@ -110,6 +110,7 @@ impl Cloud for Azure {
                     and a managed identity (for `az login`, set the storage option use_azure_cli=true)",
             transport,
             bulk: true,
+            lists_in_order: false,
         })
     }
 

@@ -39,6 +39,8 @@ pub struct Client {
     pub has_conditions: bool,
     /// Whether listings are asked to percent-encode their keys.
     pub encodes_keys: bool,
+    /// Whether a listing gives its keys in the order of their bytes, and begins after any key that it is given.
+    pub lists_in_order: bool,
     /// How long the check of a root may take.
     pub check_time: std::time::Duration,
     /// The most bytes that one request of a class move copies.

@@ -16,7 +16,7 @@ use super::bulk_size::BulkSize;
 use super::client::{Client, Secrets};
 use crate::error::{Result, StorageError};
 use crate::options::{
-    NO_BULK, NO_CONDITIONS, NO_ENCODING, Options, bulk_size, check_time, flag, given, part_size,
+    IN_ORDER, NO_BULK, NO_CONDITIONS, NO_ENCODING, Options, bulk_size, check_time, flag, given, part_size,
 };
 
 /// The default timeout of a request. A store that hangs is tried twice, so it delays a call by twice this.
@@ -37,6 +37,8 @@ pub struct Endpoint {
     pub tried: &'static str,
     pub transport: ClientOptions,
     pub bulk: bool,
+    /// Whether the provider documents that this address lists its keys in order.
+    pub lists_in_order: bool,
 }
 
 pub async fn shared<C: Cloud>(root: &Root, options: Options) -> Result<Arc<Client>> {
@@ -61,7 +63,7 @@ async fn connect<C: Cloud>(root: &Root, options: &Options) -> Result<Client> {
     };
     let secrets = Secrets(options.iter().chain(&variables).filter_map(secret).collect());
     let hide = |error| StorageError::permanent(secrets.hide(error));
-    let Endpoint { url, cloud, protocol, tried, transport, bulk } =
+    let Endpoint { url, cloud, protocol, tried, transport, bulk, lists_in_order } =
         C::connect(root, options, &variables).await.map_err(hide)?;
     let http = ReqwestConnector::default().connect(&transport).map_err(unusable).map_err(hide)?;
     let url = checked_url(&url, &transport)?;
@@ -70,6 +72,9 @@ async fn connect<C: Cloud>(root: &Root, options: &Options) -> Result<Client> {
         bulk_size: BulkSize::new(bulk_size(options, protocol.abilities().bulk_size)?),
         has_conditions: !flag(NO_CONDITIONS, options.get(NO_CONDITIONS))?,
         encodes_keys: !flag(NO_ENCODING, options.get(NO_ENCODING))?,
+        lists_in_order: options
+            .get(IN_ORDER)
+            .map_or(Ok(lists_in_order), |given| flag(IN_ORDER, Some(given)))?,
         check_time: check_time(options),
         part_size: part_size(options)?,
         http,

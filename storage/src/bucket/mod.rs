@@ -13,6 +13,7 @@ pub mod connect;
 pub mod host;
 pub mod locks;
 mod parallel_listing;
+mod range_listing;
 mod relocate;
 mod remove;
 mod retry;
@@ -133,7 +134,11 @@ impl Backend for Bucket {
         let until_an_error = |failed: &mut bool, page: Result<_>| {
             std::future::ready((!std::mem::replace(failed, page.is_err())).then_some(page))
         };
-        self.list_all(prefix.into(), 0).map_ok(files).scan(false, until_an_error).boxed()
+        let objects = match self.client.lists_in_order {
+            true => self.list_ranges(prefix),
+            false => self.list_all(prefix.into(), 0),
+        };
+        objects.map_ok(files).scan(false, until_an_error).boxed()
     }
 
     async fn directories(&self, prefix: &str) -> Result<Vec<Key>> {

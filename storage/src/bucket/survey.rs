@@ -87,6 +87,13 @@ impl Bucket {
     /// Returns whether the listing ran from its start to its end. A listing that `seeks` begins at the first key.
     async fn list_into(&self, tally: &mut Tally<'_, '_>, seeks: bool, outage: &Outage) -> Result<bool> {
         let (prefix, wanted) = (tally.prefix, tally.keys.len());
+        if wanted == 1 && prefix.ends_with('/') && self.client.lists_in_order {
+            let mut pages = self.list_ranges(prefix).inspect(|page| outage.note(page));
+            while let Some(objects) = pages.try_next().await? {
+                objects.iter().for_each(|object| tally.add(object));
+            }
+            return Ok(true);
+        }
         let flat = tally.keys.iter().all(|key| !key.ends_with('/') && !key[prefix.len()..].contains('/'));
         let (first, last) = (tally.keys[0], tally.keys[wanted - 1]);
         let before_first = &first[..first.floor_char_boundary(first.len() - 1)];

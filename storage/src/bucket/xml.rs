@@ -19,6 +19,8 @@ pub struct Element {
     pub text: String,
     /// Whether the `Encoded` attribute says that the text is percent-encoded.
     pub encoded: bool,
+    /// Whether this is a listing of S3's which says that its keys are percent-encoded.
+    has_encoded_keys: bool,
     children: Vec<Element>,
 }
 
@@ -32,7 +34,8 @@ impl Element {
     /// Reads a whole document whose outer element is `name`. One that is cut off is an error.
     pub fn parse(body: &[u8], name: &str) -> Result<Self> {
         let document = Self::read(body).filter(|document| document.name == name.as_bytes());
-        document.ok_or_else(|| garbled(&format!("a reply that is not a whole {name}")))
+        let document = document.ok_or_else(|| garbled(&format!("a reply that is not a whole {name}")))?;
+        Ok(Self { has_encoded_keys: document.get("EncodingType") == Some("url"), ..document })
     }
 
     fn read(body: &[u8]) -> Option<Self> {
@@ -86,7 +89,7 @@ impl Element {
     /// A key as this listing of S3's wrote it, which is percent-encoded if the listing says so.
     pub fn key(&self, text: Option<&str>) -> Result<String> {
         match text {
-            Some(text) if self.get("EncodingType") == Some("url") => {
+            Some(text) if self.has_encoded_keys => {
                 Ok(percent_decode_str(&text.replace('+', " ")).decode_utf8_lossy().into())
             }
             Some(text) => Ok(text.to_owned()),

@@ -20,7 +20,7 @@ use crate::bucket::connect::{Endpoint, settings, token_retries, transport, unusa
 use crate::bucket::{ClassMove, Cloud, Condition, IF_GENERATION, Locking};
 use crate::change::{Ability, Step};
 use crate::error::{Result, StorageError};
-use crate::options::{ENDPOINT, NO_ENCODING, OptionKind, Options, ambient, flag};
+use crate::options::{ENDPOINT, IN_ORDER, NO_ENCODING, OptionKind, Options, ambient, flag};
 use crate::retention::{Retention, Versioning};
 use crate::s3::protocol::{S3Protocol, retention};
 use crate::survey::Object;
@@ -42,7 +42,7 @@ impl Cloud for Gcs {
             Ok(Setting::ServiceAccountKey | Setting::BearerToken) => OptionKind::Secret,
             Ok(Setting::Bucket) => OptionKind::IN_ROOT,
             Ok(_) => OptionKind::Plain,
-            Err(_) if [USER_PROJECT, NO_ENCODING].contains(&name) => OptionKind::Plain,
+            Err(_) if [USER_PROJECT, NO_ENCODING, IN_ORDER].contains(&name) => OptionKind::Plain,
             Err(_) => OptionKind::of_other(name),
         }
     }
@@ -92,6 +92,7 @@ impl Cloud for Gcs {
                     gcloud's application default login, and the metadata server",
             transport,
             bulk: true,
+            lists_in_order: false,
         })
     }
 

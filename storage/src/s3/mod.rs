@@ -23,7 +23,7 @@ use crate::bucket::xml::Element;
 use crate::bucket::{ClassMove, Cloud, Locking, host};
 use crate::change::{Ability, Step};
 use crate::error::{Result, StorageError};
-use crate::options::{NO_BULK, NO_ENCODING, OptionKind, Options, ambient, flag, given, variable};
+use crate::options::{IN_ORDER, NO_BULK, NO_ENCODING, OptionKind, Options, ambient, flag, given, variable};
 use crate::retention::Retention;
 use profile::ProfileFirst;
 use protocol::S3Protocol;
@@ -48,7 +48,7 @@ impl Cloud for S3 {
             Ok(Setting::Encryption(_)) => OptionKind::Refused(
                 "is not supported: what Offcut writes gets the bucket's default encryption",
             ),
-            Err(_) if ![PROFILE, NO_ENCODING].contains(&name) => OptionKind::of_other(name),
+            Err(_) if ![PROFILE, NO_ENCODING, IN_ORDER].contains(&name) => OptionKind::of_other(name),
             _ => OptionKind::Plain,
         }
     }
@@ -127,6 +127,8 @@ impl Cloud for S3 {
             tried,
             transport,
             bulk: !flag(NO_BULK, settings.get(&Setting::DisableBulkDelete))?,
+            // Of AWS's own buckets, only a directory bucket lists out of order, and its name says what it is.
+            lists_in_order: endpoint.is_none() && !bucket.ends_with("-x-s3"),
         })
     }
 
