@@ -8,6 +8,7 @@ use std::error::Error;
 use std::io::{BufRead, Read};
 use std::sync::LazyLock;
 
+use flate2::bufread::DeflateDecoder;
 use serde::Deserialize;
 use serde::de::DeserializeOwned;
 use serde_avro_fast::Schema;
@@ -64,9 +65,11 @@ pub(super) fn records<T: DeserializeOwned>(file: &[u8]) -> Result<Vec<T>> {
     schema.nodes_mut().iter_mut().for_each(|node| node.logical_type = None);
     let (schema, codec) = (schema.freeze()?, meta.get("avro.codec").copied().unwrap_or(b"null"));
     let (mut records, mut room) = (Vec::new(), MAX_FILE_BYTES);
+    // A writer may give each record a block of its own, so the blocks share one buffer and one decoder.
+    let (mut unpacked, mut inflater) = (Vec::new(), DeflateDecoder::new(&[][..]));
     while !rest.is_empty() {
         let block: Block = take(&mut rest, &BLOCK)?;
-        let unpacked = unpack(codec, block.data, room)?;
+        unpack(codec, block.data, room, &mut inflater, &mut unpacked)?;
         room = room.checked_sub(unpacked.len()).ok_or("it unpacks to over 256 MiB")?;
         let (mut data, before) = (unpacked.as_slice(), records.len());
         while !data.is_empty() {
@@ -79,23 +82,33 @@ pub(super) fn records<T: DeserializeOwned>(file: &[u8]) -> Result<Vec<T>> {
     Ok(records)
 }
 
-/// It stops once it has more than `room` bytes.
-fn unpack(codec: &[u8], data: &[u8], room: usize) -> Result<Vec<u8>> {
+/// Replaces what `unpacked` holds. It stops once it has more than `room` bytes.
+fn unpack<'a>(
+    codec: &[u8],
+    data: &'a [u8],
+    room: usize,
+    inflater: &mut DeflateDecoder<&'a [u8]>,
+    unpacked: &mut Vec<u8>,
+) -> Result<()> {
     let reader: Box<dyn Read> = match codec {
         b"null" => Box::new(data),
-        b"deflate" => Box::new(flate2::bufread::DeflateDecoder::new(data)),
+        b"deflate" => {
+            inflater.reset(data);
+            Box::new(inflater)
+        }
         b"zstandard" => Box::new(zstd::Decoder::with_buffer(data)?),
         b"bzip2" => Box::new(bzip2::bufread::BzDecoder::new(data)),
         b"snappy" => {
             let (data, _checksum) = data.split_last_chunk::<4>().ok_or("a block is cut off")?;
             let fits = snap::raw::decompress_len(data)? <= room;
-            return Ok(fits
+            *unpacked = fits
                 .then(|| snap::raw::Decoder::new().decompress_vec(data))
-                .ok_or("it unpacks to over 256 MiB")??);
+                .ok_or("it unpacks to over 256 MiB")??;
+            return Ok(());
         }
         other => return Err(format!("its codec {} is unknown", other.escape_ascii()).into()),
     };
-    let mut unpacked = Vec::new();
-    reader.take(room as u64 + 1).read_to_end(&mut unpacked)?;
-    Ok(unpacked)
+    unpacked.clear();
+    reader.take(room as u64 + 1).read_to_end(unpacked)?;
+    Ok(())
 }

@@ -24,6 +24,13 @@ use super::metadata::{Metadata, Snapshot};
 #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub(crate) struct Fingerprint(u64);
 
+impl Fingerprint {
+    /// About where it stands among so many sorted ones, since fingerprints are spread evenly.
+    pub fn rank_among(self, count: usize) -> usize {
+        ((u128::from(self.0) * count as u128) >> u64::BITS) as usize
+    }
+}
+
 /// Some files of one table, such as a manifest with all that it names.
 #[derive(Default)]
 struct Group {
@@ -103,7 +110,7 @@ impl Reader {
 
     /// The fingerprints of a key.
     pub fn fingerprints(&self, key: &str) -> Vec<Fingerprint> {
-        readings(&format!("{}{key}", self.root_url)).iter().filter_map(|own| self.fingerprint(own)).collect()
+        readings(&[&self.root_url, key].concat()).iter().filter_map(|own| self.fingerprint(own)).collect()
     }
 
     fn fingerprint(&self, reading: &Reading) -> Option<Fingerprint> {

@@ -41,6 +41,8 @@ pub(super) struct Listed {
 pub(super) struct Inventory {
     spool: SpooledTempFile,
     pub count: u32,
+    /// Whether any of them is in the trash.
+    pub has_trash: bool,
     /// The keys that are named as Iceberg's metadata files are.
     pub metadata_files: Vec<String>,
     /// The entries of the trash at whose keys another file has been written, so that nothing can be missing them.
@@ -72,8 +74,14 @@ impl Inventory {
     /// It fails unless it has every file, since any of them may keep others.
     pub async fn take(scope: &Scope, terms: &Terms, knows_iceberg: bool) -> Result<Self> {
         let (root, (metadata_files, replaced, spared)) = (&scope.environment.root, Default::default());
-        let mut inventory =
-            Self { spool: SpooledTempFile::new(IN_MEMORY), count: 0, metadata_files, replaced, spared };
+        let mut inventory = Self {
+            spool: SpooledTempFile::new(IN_MEMORY),
+            count: 0,
+            has_trash: false,
+            metadata_files,
+            replaced,
+            spared,
+        };
         let mut trashed = HashMap::<String, Vec<i64>>::new();
         for entry in
             searches::trashed(&mut *scope.catalog.connection().await?, scope.environment.id, None).await?
@@ -110,6 +118,7 @@ impl Inventory {
             let rows = files.iter().map(|file| (file.key.as_str(), file.bytes, file.modified, None));
             inventory.write(rows).map_err(spool_error)?;
         }
+        inventory.has_trash = !trashed.is_empty();
         let entries =
             trashed.iter().flat_map(|(key, ids)| ids.iter().map(|id| (key.as_str(), 0, None, Some(*id))));
         inventory.write(entries).map_err(spool_error)?;

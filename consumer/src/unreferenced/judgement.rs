@@ -19,6 +19,7 @@ use offcut_shared::safety::protections::{self, Protection, ProtectionKind};
 use super::inventory::{Inventory, Listed, Pass};
 use super::names::FoundNames;
 use super::warehouse::{Treatment, Warehouse};
+use crate::executor::BATCH;
 use crate::plan::Objection;
 use crate::scope::Scope;
 
@@ -109,15 +110,21 @@ impl<'a> Judgement<'a> {
             used_in,
             salt,
         };
-        judgement.each(inventory, Self::note_whether_explained).await?;
+        if asked.is_some() || inventory.has_trash {
+            judgement.each(inventory, Self::note_whether_explained).await?;
+        }
         judgement.each(inventory, Self::weigh_uses).await?;
-        let mut pass = Pass::default();
+        let (mut pass, mut in_question) = (Pass::default(), Vec::new());
         while let Some(mut page) = inventory.next(&mut pass).await? {
             page.retain(|file| {
                 file.entry.is_none() && judgement.stay(file) < Stay::Used && !judgement.spare(file, inventory)
             });
-            judgement.weigh_protections(&page).await?;
+            in_question.append(&mut page);
+            if in_question.len() >= BATCH {
+                judgement.weigh_protections(&std::mem::take(&mut in_question)).await?;
+            }
         }
+        judgement.weigh_protections(&in_question).await?;
         judgement.each(inventory, Self::count_use).await?;
         judgement.each(inventory, Self::guard_folder).await?;
         Ok(judgement)

@@ -12,6 +12,7 @@ use offcut_shared::records::unused_files::Unused;
 
 use super::inventory::{Inventory, Listed, Pass};
 use super::judgement::{Answer, FOLDERS, Judgement, Stay};
+use crate::executor::BATCH;
 
 const OTHERS: &str = "(others)";
 
@@ -28,8 +29,8 @@ pub(super) async fn count(
     let (mut folders, mut answer, mut pass) = (BTreeMap::<String, Folder>::new(), None, Pass::default());
     outcome.trash.extend(inventory.replaced.iter().map(|entry| (*entry, None)));
     let (mut idle, mut needed) = (IdleSettings::of(judgement.terms), Vec::new());
+    let mut unused = Vec::new();
     while let Some(page) = inventory.next(&mut pass).await? {
-        let mut unused = Vec::new();
         for file in page {
             idle.note(judgement, &file);
             answer = answer.or_else(|| judgement.answer(&file));
@@ -55,9 +56,12 @@ pub(super) async fn count(
             amount.add(Amount { files: 1, bytes: file.bytes });
             unused.extend((stay < Stay::Spared).then(|| as_unused(judgement, &file, name)).flatten());
         }
-        if !unused.is_empty() {
-            recording.add(&unused).await?;
+        if unused.len() >= BATCH {
+            recording.add(&std::mem::take(&mut unused)).await?;
         }
+    }
+    if !unused.is_empty() {
+        recording.add(&unused).await?;
     }
 
     let census = &mut outcome.census;

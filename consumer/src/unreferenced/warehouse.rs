@@ -4,10 +4,12 @@
 
 mod strays;
 
-use std::collections::{HashMap, HashSet};
+use std::collections::HashSet;
+use std::ops::Range;
 
 use chrono::{DateTime, Utc};
 use chrono_tz::Tz;
+use foldhash::HashMap;
 use futures::{FutureExt, StreamExt, stream};
 use offcut_rules::root::{LocationError, Root};
 use offcut_rules::unreferenced::{Terms, checksummed};
@@ -156,8 +158,15 @@ impl Warehouse {
         self.reach.dedup_by_key(|(fingerprint, _)| *fingerprint);
     }
 
+    /// A search of the whole would miss the processor's cache at each step, so it looks near its guess first.
     fn position(&self, fingerprint: Fingerprint) -> Option<usize> {
-        self.reach.binary_search_by_key(&fingerprint, |(own, _)| *own).ok()
+        let (count, guess) = (self.reach.len(), fingerprint.rank_among(self.reach.len()));
+        let search = |range: Range<usize>| {
+            let found = self.reach[range.clone()].binary_search_by_key(&fingerprint, |(own, _)| *own);
+            found.ok().map(|at| range.start + at)
+        };
+        let margin = 2 * count.isqrt();
+        search(guess.saturating_sub(margin)..count.min(guess + margin)).or_else(|| search(0..count))
     }
 
     /// Where a key is in `reach`, under each of its readings. A checksum is wherever its file is.
@@ -189,6 +198,7 @@ impl Warehouse {
     ) -> Result<(HashSet<Fingerprint>, HashSet<String>)> {
         let (mut is_listed, mut inhabited, mut pass) =
             (vec![false; self.reach.len()], HashSet::new(), Pass::default());
+        let mut last_directory = None;
         while let Some(page) = inventory.next(&mut pass).await? {
             for file in page {
                 let positions = Vec::from_iter(self.positions(reader, &file.key));
@@ -196,16 +206,19 @@ impl Warehouse {
                 if file.entry.is_none() && checksummed(&file.key).is_none() {
                     positions.into_iter().for_each(|at| is_listed[at] = true);
                 }
-                for directory in around(&file.key).filter(|own| self.directories.contains_key(*own)) {
-                    if !inhabited.contains(directory) {
-                        inhabited.insert(directory.to_owned());
-                    }
+                let directory = file.key.rsplit_once('/').map_or("", |(directory, _)| directory);
+                if last_directory.as_deref() != Some(directory) {
+                    inhabited.extend(
+                        around(&file.key).filter(|own| self.directories.contains_key(*own)).map(String::from),
+                    );
+                    last_directory = Some(directory.to_owned());
                 }
             }
         }
         let all = self.claimants.iter().filter(|own| own.is_live).flat_map(|own| own.table.fingerprints());
-        let missing =
-            all.filter(|&(own, is_needed)| is_needed && self.position(own).is_some_and(|at| !is_listed[at]));
+        let unlisted = self.reach.iter().zip(is_listed).filter(|(_, is_listed)| !is_listed);
+        let unlisted = foldhash::HashSet::from_iter(unlisted.map(|((own, _), _)| *own));
+        let missing = all.filter(|(own, is_needed)| *is_needed && unlisted.contains(own));
         Ok((missing.map(|(fingerprint, _)| fingerprint).collect(), inhabited))
     }
 
