@@ -131,3 +131,21 @@ async fn the_wrong_database_deletes_nothing() {
     app.set("").await;
     app.loses_nothing(0, "check `prefix`, and that this is the right database").await;
 }
+
+#[tokio::test]
+async fn a_question_about_lag_that_is_cancelled_deletes_nothing_and_one_that_is_refused_is_passed_over() {
+    let app = App::new().await;
+    app.set("").await;
+    let database = app.theirs.url.rsplit('/').next().unwrap();
+    app.theirs.run(&format!("ALTER DATABASE {database} SET search_path = public, pg_catalog")).await;
+    for (error, code, lost) in
+        [("query_canceled", 3, set_of([])), ("feature_not_supported", 0, set_of([UNUSED]))]
+    {
+        let failing = format!(
+            "CREATE OR REPLACE FUNCTION public.pg_is_in_recovery() RETURNS boolean LANGUAGE plpgsql
+             AS $$ BEGIN RAISE {error}; END $$"
+        );
+        app.theirs.run(&failing).await;
+        assert_eq!(app.lost_in_a_run(code).await.0, lost, "{error}");
+    }
+}

@@ -103,11 +103,17 @@ impl Database {
                 return Err(lost);
             }
         }
-        // Some managed services refuse the functions that this asks.
-        if !self.is_mysql() && self.rows(STALE_REPLICA.into(), &[]).await.is_ok_and(|rows| !rows.is_empty()) {
-            return Err(Failure::Refused(
-                "it is a replica that is over an hour behind, or no longer follows".into(),
-            ));
+        if !self.is_mysql() {
+            match self.rows(STALE_REPLICA.into(), &[]).await {
+                Ok(rows) if !rows.is_empty() => {
+                    return Err(Failure::Refused(
+                        "it is a replica that is over an hour behind, or no longer follows".into(),
+                    ));
+                }
+                Err(lost @ Failure::Lost(_)) => return Err(lost),
+                // Some managed services refuse the functions that this asks.
+                Ok(_) | Err(Failure::Denied(_) | Failure::Refused(_)) => {}
+            }
         }
         self.begin_reading().await?;
         let name = if self.is_mysql() {
