@@ -54,3 +54,28 @@ async fn a_reference_keeps_its_location_from_every_kind_of_deletion() {
     set_source(&offcut, "lake", REFERENCES).await;
     assert_eq!(offcut.json("run prod --inline --yes").await["files_deleted"], 2);
 }
+
+#[tokio::test]
+async fn runs_that_were_due_before_a_sync_share_it_and_a_later_run_does_not() {
+    let (theirs, place) = (Theirs::postgres().await, Place::disk());
+    let offcut = instance_on(&theirs, &place).await;
+    offcut.create("lake", &Place::disk(), "").await;
+    offcut.redis();
+    theirs.run("CREATE TABLE used AS SELECT 't' AS path").await;
+    let waiting = offcut.json("run prod --detach --yes").await;
+    let synced_at = set_source(&offcut, "lake", REFERENCES).await["read_at"].clone();
+    let _worker = offcut.service("worker").await;
+    let run = offcut.ended(&waiting).await;
+    let time = |time: &Value| time.as_str().unwrap().parse::<chrono::DateTime<Utc>>().unwrap();
+    let is_shared = offcut.json("source show lake").await["read_at"] == synced_at;
+    assert!(is_shared || (time(&run["ended_at"]) - time(&synced_at)).num_seconds() >= 60, "{run:#}");
+
+    theirs.run(&format!("INSERT INTO used VALUES ('{}/old')", place.root())).await;
+    offcut.ok("policy set one --keep-last 1").await;
+    for (name, year) in [("old", 2020), ("new", 2021)] {
+        place.put(name, "data").await;
+        offcut.ok(&format!("backup add prod s {name} --policy one --taken-at {year}-01-01")).await;
+    }
+    offcut.ok("run prod --yes").await;
+    assert_eq!(place.keys().await, set_of(["new", "old"]));
+}

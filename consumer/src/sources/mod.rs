@@ -19,7 +19,7 @@ mod template;
 pub(crate) mod texts;
 mod turns;
 
-use chrono::{DateTime, Utc};
+use chrono::{DateTime, TimeDelta, Utc};
 use futures::FutureExt;
 use offcut_rules::root::Provider;
 use offcut_shared::protocol::Audience;
@@ -37,6 +37,9 @@ pub use definition::{Definition, SourceFile};
 pub(crate) use lookup::look_up;
 pub use references::{Reference, ReferenceSource};
 pub use setup::{PolicyRules, Sample, Summary, examine, remove, review, set, set_in, show};
+
+/// Runs that fall due together share one sync of each other's sources, if it began no longer ago than this.
+const MAX_SHARED_AGE: TimeDelta = TimeDelta::minutes(1);
 
 /// Starts every run, manual deletion and preview: sees that the store answers, and brings up to date whatever
 /// protects a location without telling the catalog. Gives warnings about the sources.
@@ -75,9 +78,11 @@ async fn sync_all(scope: &Scope) -> Result<Vec<String>> {
     if all.is_empty() {
         return Ok(warnings);
     }
-    let asked_at = catalog.now().await?;
+    let now = catalog.now().await?;
+    let shared_since = scope.asked_at.map_or(now, |asked_at| asked_at.clamp(now - MAX_SHARED_AGE, now));
     for source in all {
         let is_own = source.environment_id == own;
+        let asked_at = if is_own || source.moved { now } else { shared_since };
         let is_here = source.points_at(&scope.root);
         let read = async {
             let definition = Definition::stored(&source.definition)?;

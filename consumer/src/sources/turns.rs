@@ -66,6 +66,9 @@ pub(super) async fn refresh(
         return Err(error.clone());
     }
     let syncing = async {
+        if source.read_at >= asked_at {
+            return Ok(());
+        }
         let Some(mirror) = Mirror::refresh(catalog, source.environment_id, asked_at).await? else {
             return Ok(());
         };
