@@ -76,7 +76,7 @@ pub fn is_mostly_missing(looked_for: i64, found: i64) -> bool {
 }
 
 /// Endings share an index with readings. Every space of a reading has a colon, so the two never meet.
-const ENDING: &str = "ending/";
+pub const ENDING: &str = "ending/";
 
 /// A path with its parts in reverse, so that "ends in" becomes "starts with".
 fn ending(parts: &[&str]) -> String {

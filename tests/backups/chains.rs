@@ -189,3 +189,26 @@ async fn the_search_for_dependants_reads_only_the_backups_asked_about_and_their_
     assert!(needed.len() == 1 && needed.values().all(|location| location.ends_with("/i2")), "{needed:?}");
     assert!((50..500).contains(&(after - before)), "{} rows were read", after - before);
 }
+
+#[tokio::test]
+async fn a_large_site_with_no_chain_is_not_read_for_each_backup_that_goes() {
+    let host = Host::on(Place::disk()).await;
+    host.add_chain("f1", true).await;
+    let (catalog, environment) = host.offcut.environment("prod").await;
+    let mut tx = catalog.begin().await.unwrap();
+    let crowd = "UPDATE backups SET links = NULL;
+                 INSERT INTO backups (environment_id, site_id, location, taken_at, status)
+                 SELECT environment_id, site_id, location || n, taken_at - n * interval '1 hour', status
+                 FROM backups, generate_series(1, 40000) n;
+                 ANALYZE backups";
+    sqlx::raw_sql(crowd).execute(&mut *tx).await.unwrap();
+    let oldest = "SELECT id FROM backups ORDER BY id LIMIT 250";
+    let asked: Vec<i64> = sqlx::query_scalar(oldest).fetch_all(&mut *tx).await.unwrap();
+
+    let rows_read = "SELECT seq_tup_read + idx_tup_fetch FROM pg_stat_xact_user_tables WHERE relname = 'backups'";
+    let before: i64 = sqlx::query_scalar(rows_read).fetch_one(&mut *tx).await.unwrap();
+    assert!(!offcut_shared::records::sites::has_links(&mut tx, environment.id).await.unwrap());
+    assert!(offcut_shared::records::sites::still_needed(&mut tx, &asked).await.unwrap().is_empty());
+    let after: i64 = sqlx::query_scalar(rows_read).fetch_one(&mut *tx).await.unwrap();
+    assert!((250..2500).contains(&(after - before)), "{} rows were read", after - before);
+}

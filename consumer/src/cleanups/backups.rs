@@ -70,7 +70,10 @@ impl Cleanup for ExpiredBackups {
             sites::pin_revisions(lock.connection(), scope.environment.id, &Vec::from_iter(names)).await?;
 
         let records = Vec::from_iter(recorded().filter_map(|deletion| deletion.record()));
-        let dependants = sites::still_needed(lock.connection(), &records).await?;
+        let dependants = match sites::has_links(lock.connection(), scope.environment.id).await? {
+            true => sites::still_needed(lock.connection(), &records).await?,
+            false => HashMap::new(),
+        };
         let (records, twins): (Vec<_>, Vec<_>) =
             sites::twins(lock.connection(), &records).await?.into_iter().unzip();
         let mut held = HashMap::new();

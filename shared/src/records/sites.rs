@@ -12,7 +12,7 @@ use serde::{Deserialize, Serialize};
 use serde_json::json;
 use sqlx::PgConnection;
 
-pub use self::dependants::{Forgotten, forgotten, still_needed};
+pub use self::dependants::{Forgotten, forgotten, has_links, still_needed};
 pub use self::history::{Entry, Family, History, families, histories};
 pub use self::retirement::{ended, retire, unretire};
 pub use self::trashed::with_trash;

@@ -296,6 +296,12 @@ async fn by_ending(
     places: &[(&Place, Option<i64>)],
     limit: usize,
 ) -> Result<Vec<Vec<Arc<Protection>>>> {
+    // Few catalogs have any such location, and one probe shows that.
+    let any = sqlx::query("SELECT FROM uses WHERE reading >= $1 AND reading < $2 ORDER BY reading LIMIT 1");
+    let any = any.bind(evidence::ENDING).bind(end_of_range(evidence::ENDING));
+    if any.fetch_optional(&mut *connection).await?.is_none() {
+        return Ok(vec![Vec::new(); places.len()]);
+    }
     let mut probes = BTreeMap::<String, BTreeSet<usize>>::new();
     for (at, (place, _)) in places.iter().enumerate() {
         for (root, reading) in root.readings().flat_map(|root| place.readings().map(move |own| (root, own))) {

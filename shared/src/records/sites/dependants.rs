@@ -13,13 +13,26 @@ use super::Entry;
 use crate::Result;
 use crate::protocol::record::Links;
 
+/// Whether any backup of an environment may need another. If none does, [`still_needed`] has nothing to find.
+pub async fn has_links(connection: &mut PgConnection, environment: i64) -> Result<bool> {
+    // Both searches have a partial index. With `EXISTS`, Postgres might expect an early match and read the table.
+    let query = sqlx::query_scalar(
+        "SELECT (SELECT true FROM backups WHERE environment_id = $1 AND links IS NOT NULL ORDER BY taken_at LIMIT 1) IS NOT NULL
+             OR (SELECT count(*) FROM deletions WHERE state IN ('nominated', 'started', 'failed')
+                   AND record ->> 'links' IS NOT NULL AND environment_id = $1) > 0",
+    );
+    Ok(query.bind(environment).fetch_one(connection).await?)
+}
+
 /// For each of these backups that another needs, the location of one such dependant. A dependant whose deletion has
 /// started and not finished counts, since its files may yet stay.
 pub async fn still_needed(connection: &mut PgConnection, backups: &[i64]) -> Result<HashMap<i64, String>> {
     let query = sqlx::query_as(
         "WITH bases AS MATERIALIZED (
              SELECT b.id, b.environment_id, b.site_id, b.location, b.origin, b.taken_at, is_done, is_full, stands_alone,
-                    EXISTS (SELECT FROM backups WHERE site_id = b.site_id AND links ->> 'kind' IS NOT NULL) AS has_kinds
+                    -- Only the index of kinds has this order, so a large site with none is not read for each backup.
+                    (SELECT true FROM backups WHERE site_id = b.site_id AND links ->> 'kind' IS NOT NULL
+                     ORDER BY links ->> 'kind', taken_at LIMIT 1) IS NOT NULL AS has_kinds
              FROM backups b, LATERAL (
                  SELECT status = 'done' AS is_done, coalesce(links ->> 'kind' = 'full', false) AS is_full,
                         coalesce(links ->> 'kind' = 'full', links ->> 'parent' IS NULL) AS stands_alone) own
