@@ -2,6 +2,7 @@
 
 use std::collections::HashSet;
 
+use futures::{FutureExt, StreamExt, TryStreamExt, stream};
 use offcut_shared::Result;
 use offcut_shared::protocol::job::{Subject, Work};
 use offcut_shared::queue::progress::{self, Findings, Planned};
@@ -13,12 +14,15 @@ use offcut_shared::safety::mandate::Halt;
 use serde_json::json;
 
 use super::sweep;
-use crate::executor::{Cleanups, Depth, owner_file};
+use crate::executor::{Cleanup, Cleanups, Depth, owner_file};
 use crate::ownership::Ownership;
-use crate::plan::{Item, Plan, Totals};
+use crate::plan::{Item, Plan, Section, Totals};
 use crate::planner::{self, Preview};
 use crate::scope::Scope;
 use crate::sources;
+
+/// Postgres reads one page while the last is decided.
+const PAGES_AT_ONCE: usize = 2;
 
 #[derive(Default)]
 struct Count {
@@ -119,9 +123,10 @@ async fn count(scope: &Scope, cleanups: Cleanups, run: &Run, sites: &[String]) -
     let (mut count, mut waiting) = (Count::default(), 0);
     for &cleanup in cleanups {
         let (mut subjects, mut unaffected) = (cleanup.subjects(scope, sites).await?, HashSet::new());
-        for page in Subject::pages(subjects.clone()) {
-            let mut section = planner::plan_page(scope, cleanup, &page, Depth::Count).await?;
-            waiting += sweep::keep_what_was_not_shown(scope, run, &mut section).await?;
+        let plan = |page| count_page(scope, cleanup, run, page).boxed();
+        let mut sections = stream::iter(Subject::pages(subjects.clone())).map(plan).buffered(PAGES_AT_ONCE);
+        while let Some((page, section, not_shown)) = sections.try_next().await? {
+            waiting += not_shown;
             count.totals.add_section(&section);
             let has_work = section.may_change || section.items.iter().any(Item::goes);
             unaffected.extend(if has_work { section.unaffected } else { page });
@@ -142,4 +147,16 @@ async fn count(scope: &Scope, cleanups: Cleanups, run: &Run, sites: &[String]) -
     // What no brake can hold goes first, since it is usually little.
     count.sweeps.sort_by_key(|(_, is_braked)| *is_braked);
     Ok(count)
+}
+
+/// Gives the page back with its plan, and the number of its due items that were not approved.
+async fn count_page(
+    scope: &Scope,
+    cleanup: &dyn Cleanup,
+    run: &Run,
+    page: Vec<Subject>,
+) -> Result<(Vec<Subject>, Section, usize)> {
+    let mut section = planner::plan_page(scope, cleanup, &page, Depth::Count).await?;
+    let not_shown = sweep::keep_what_was_not_shown(scope, run, &mut section).await?;
+    Ok((page, section, not_shown))
 }

@@ -2,7 +2,7 @@
 
 use std::collections::HashMap;
 
-use futures::StreamExt;
+use futures::{FutureExt, StreamExt};
 use offcut_rules::layout::table_directory;
 use offcut_rules::location::readings;
 use offcut_shared::Result;
@@ -27,7 +27,22 @@ pub(super) async fn scan(scope: &Scope, lease: &Lease, run: &Run) -> Result<()> 
     // A run of some sites does not list the whole root.
     let (sites, listed) = if run.sites.is_empty() {
         let mut lookout = Lookout::load(scope).await?;
-        let listed = list(scope, lease, &mut lookout).await?;
+        let mut hidden = Scan::default();
+        let ((scan, unreadable), ()) = futures::try_join!(
+            list(scope, lease, &mut lookout).boxed(),
+            measure_hidden(scope, &mut hidden).boxed()
+        )?;
+        let Scan { old_versions, old_version_bytes, old_version_classes, .. } = hidden;
+        let Scan { unfinished_uploads, unfinished_upload_bytes, .. } = hidden;
+        let scan = Scan {
+            old_versions,
+            old_version_bytes,
+            old_version_classes,
+            unfinished_uploads,
+            unfinished_upload_bytes,
+            ..scan
+        };
+        let listed = (scan, unreadable);
         (lookout.sites_in_doubt(), Some((listed, Stops::find(&scope.catalog, &scope.environment).await?)))
     } else {
         (ExpiredBackups.subjects(scope, &run.sites).await?, None)
@@ -93,8 +108,6 @@ async fn list(scope: &Scope, lease: &Lease, lookout: &mut Lookout) -> Result<(Sc
             scan.orphaned_bytes = scan.orphaned_bytes.saturating_add(*bytes);
         }
     }
-
-    measure_hidden(scope, &mut scan).await?;
     log(&scope.environment.name, &scan);
     Ok((scan, unreadable))
 }
