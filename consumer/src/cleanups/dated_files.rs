@@ -132,7 +132,7 @@ impl JudgedRoot {
             for batch in nested.chunks(family::SURVEY_BATCH) {
                 let (indexes, keys): (Vec<_>, Vec<_>) =
                     batch.iter().filter_map(|&at| Some((at, Key::listed(&backups[at].key)?))).unzip();
-                let objections = ownership.objections(&Vec::from_iter(&keys)).await?;
+                let objections = ownership.objections(&Vec::from_iter(&keys), Default::default()).await?;
                 // An owner file that could not be read here is reported by the deletion.
                 let kept =
                     indexes.into_iter().zip(objections).filter_map(|(at, ruling)| Some((at, ruling.ok()??)));

@@ -30,7 +30,7 @@ use uuid::Uuid;
 use super::check::{self, Candidate};
 use super::{
     Action, Attempt, BATCH, Cleanup, Cleanups, Executor, Fate, Journal, LOCKED_BATCH, Stops, TimeLimit,
-    billing, owner_file, release,
+    billing, owner_file, release, remount,
 };
 use crate::ownership::{Held, Ownership, absence};
 use crate::plan::Objection;
@@ -243,8 +243,9 @@ impl Journal for CatalogJournal<'_> {
         });
         let (keys, failed): (Vec<_>, Vec<_>) =
             failed.filter_map(|attempt| Some((attempt.key.clone()?, attempt))).unzip();
-        let rests = scope.store.survey(&keys).await;
-        let is_same_root = keys.is_empty() || self.renew_owner_files().await.is_ok();
+        let is_own_root = async || keys.is_empty() || self.renew_owner_files().await.is_ok();
+        let (was_own_root, rests) = (is_own_root().await, scope.store.survey(&keys).await);
+        let is_same_root = was_own_root && is_own_root().await;
         for (attempt, rest) in failed.into_iter().zip(rests) {
             attempt.set_rest(rest.ok().filter(|_| is_same_root).map(|rest| rest.measure));
         }
@@ -362,11 +363,14 @@ impl<'a> CatalogJournal<'a> {
             matches!(attempt.fate, Some(Fate::Gone))
                 && attempt.measure.is_some_and(|measure| attempt.removed.0 < measure.files)
         }));
-        if !absent.is_empty()
-            && let Err(error) = self.renew_owner_files().await
-        {
-            absent.into_iter().for_each(|attempt| attempt.fate = Some(Fate::Failed(error.clone())));
+        if absent.is_empty() {
+            return;
         }
+        let (doubted, error) = match self.renew_owner_files().await {
+            Ok(()) => (remount::found_again(&self.scope.store, absent).await, remount::error()),
+            Err(error) => (absent, error),
+        };
+        doubted.into_iter().for_each(|attempt| attempt.fate = Some(Fate::Failed(error.clone())));
     }
 
     /// A copy that was made during the batch has not heard of the hold or the pause that stopped part of it. So the

@@ -24,6 +24,7 @@ mod gate;
 mod journal;
 pub mod owner_file;
 mod release;
+mod remount;
 pub(crate) mod restore;
 pub mod scratch;
 
@@ -44,7 +45,7 @@ use offcut_shared::safety::place::Place;
 use offcut_shared::{Class, Result};
 use offcut_storage::Store;
 
-use crate::ownership::{self, Held, Ownership};
+use crate::ownership::{self, Held, OwnerSurveys, Ownership};
 use crate::plan::Objection;
 use crate::scope::storage_error;
 
@@ -116,15 +117,19 @@ pub(crate) struct Executor<'a, J> {
 impl<J: Journal> Executor<'_, J> {
     /// Gives every attempt its fate. After an error, those that were marked stay started for the next attempt.
     pub async fn carry_out(&self, mut attempts: Vec<Attempt>) -> Result<Vec<Attempt>> {
-        self.measure(&mut attempts).await;
+        let owner_surveys = self.measure(&mut attempts).await;
         let mut open = Vec::from_iter(attempts.iter_mut().filter(|attempt| attempt.fate.is_none()));
-        match self.check_owners(&mut open).await {
+        match self.check_owners(&mut open, owner_surveys).await {
             Err(refusal) if refusal.class() == Class::Refused => return Err(refusal),
             Err(error) => {
-                open.into_iter().for_each(|attempt| attempt.fate = Some(Fate::Failed(error.clone())))
+                // What was measured may have been another root.
+                for attempt in open {
+                    (attempt.measure, attempt.fate) = (None, Some(Fate::Failed(error.clone())));
+                }
             }
             Ok(()) => {}
         }
+        self.confirm_absences(&mut attempts).await;
         self.keep_locked(&mut attempts).await;
         for attempts in attempts.chunks_mut(self.journal.locked_batch()) {
             self.clear(attempts.iter_mut().filter(|attempt| attempt.fate.is_none()).collect()).await?;
@@ -138,7 +143,8 @@ impl<J: Journal> Executor<'_, J> {
         Ok(attempts)
     }
 
-    async fn measure(&self, attempts: &mut [Attempt]) {
+    /// It gives what the same listings showed of owner files.
+    async fn measure(&self, attempts: &mut [Attempt]) -> OwnerSurveys {
         let unmeasured = attempts.iter_mut().filter(|attempt| attempt.measure.is_none());
         let (changing, deleting): (Vec<_>, Vec<_>) =
             unmeasured.filter(|attempt| attempt.key.is_some()).partition(|attempt| attempt.is_change());
@@ -148,7 +154,9 @@ impl<J: Journal> Executor<'_, J> {
                 .iter()
                 .filter_map(|attempt| attempt.key.clone().zip(attempt.pending.proposal.change.as_deref())),
         );
-        let mut surveys = self.store.survey(&keys).await;
+        let owner_files = ownership::files_beside(self.store, &keys);
+        let mut surveys = self.store.survey(&[&keys[..], &owner_files].concat()).await;
+        let owner_surveys = owner_files.into_iter().zip(surveys.split_off(keys.len())).collect();
         surveys.extend(self.store.survey_changes(&changes).await);
         for (attempt, survey) in deleting.into_iter().chain(changing).zip(surveys) {
             match survey {
@@ -156,10 +164,11 @@ impl<J: Journal> Executor<'_, J> {
                 Err(error) => attempt.fate = Some(Fate::Failed(storage_error(error))),
             }
         }
+        owner_surveys
     }
 
     /// This comes after the measuring, so that a root which was swapped before that cannot pass for an empty location.
-    async fn check_owners(&self, attempts: &mut [&mut Attempt]) -> Result<()> {
+    async fn check_owners(&self, attempts: &mut [&mut Attempt], seen: OwnerSurveys) -> Result<()> {
         if attempts.is_empty() {
             return Ok(());
         }
@@ -171,7 +180,7 @@ impl<J: Journal> Executor<'_, J> {
         let (keys, attempts): (Vec<_>, Vec<_>) =
             guarded.filter_map(|attempt| Some((attempt.key.clone()?, attempt))).unzip();
         for (attempt, objection) in
-            attempts.into_iter().zip(ownership.objections(&Vec::from_iter(&keys)).await?)
+            attempts.into_iter().zip(ownership.objections(&Vec::from_iter(&keys), seen).await?)
         {
             let inside =
                 attempt.measure.filter(|measure| measure.holds_own_folder).map(|_| ownership::own_folder());
@@ -180,6 +189,14 @@ impl<J: Journal> Executor<'_, J> {
             attempt.fate = attempt.fate.take().or(fate);
         }
         Ok(())
+    }
+
+    /// A resumed deletion counts as gone whatever it no longer finds, so a measure that was wrong must be dropped.
+    async fn confirm_absences(&self, attempts: &mut [Attempt]) {
+        let absent = attempts.iter_mut().filter(|attempt| attempt.measure.is_some_and(|own| own.files == 0));
+        for attempt in remount::found_again(self.store, absent.collect()).await {
+            (attempt.measure, attempt.fate) = (None, Some(Fate::Failed(remount::error())));
+        }
     }
 
     /// This comes before the mark, so that what the store has locked keeps its record and its source's row.

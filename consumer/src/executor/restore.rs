@@ -30,7 +30,9 @@ pub(crate) async fn move_back(
     }
     let ownership = Ownership::of(scope);
     ownership.require().await?;
-    for objection in ownership.objections(&Vec::from_iter(returns.iter().map(|one| &one.to))).await? {
+    for objection in
+        ownership.objections(&Vec::from_iter(returns.iter().map(|one| &one.to)), Default::default()).await?
+    {
         if let Some(objection) = objection? {
             return Err(Code::RootOwnedElsewhere.error(objection.words(scope.audience)));
         }

@@ -12,11 +12,11 @@ use std::collections::{BTreeSet, HashMap};
 use futures::future::join_all;
 use offcut_rules::guards::owner::{self, Found, Refusal};
 use offcut_rules::layout::{OWNER_FILE, directories_around, in_own_folder};
-use offcut_rules::root::Key;
+use offcut_rules::root::{Key, Provider};
 use offcut_shared::catalog::Catalog;
 use offcut_shared::safety::owner_tokens::{self, OwnerId};
 use offcut_shared::{Code, Error, Result};
-use offcut_storage::{Content, SmallFile, Store};
+use offcut_storage::{Content, SmallFile, StorageError, Store, Survey};
 
 use crate::plan::Objection;
 use crate::scope::{Scope, storage_error};
@@ -26,6 +26,12 @@ use file::Owner;
 const REREADS: usize = 10;
 
 const OWN_FOLDER: &str = "it is, or holds, Offcut's own folder .offcut/";
+
+/// Keys in at least this many directories are listed together with those directories' owner files.
+const SCATTERED: usize = 16;
+
+/// What a survey showed of some owner files.
+pub(crate) type OwnerSurveys = HashMap<Key, Result<Survey, StorageError>>;
 
 /// Whose deletions are in question.
 #[derive(Clone, Copy)]
@@ -111,15 +117,23 @@ impl<'a> Ownership<'a> {
         held_now.map_err(|refusal| self.refuse(&held.store, "", &refusal))
     }
 
-    /// For each key, why Offcut's own folder or the owner file of a nested root keeps it.
-    pub(crate) async fn objections(&self, keys: &[&Key]) -> Result<Vec<Result<Option<Objection>>>> {
+    /// For each key, why Offcut's own folder or the owner file of a nested root keeps it. The owner files in `seen`
+    /// are not looked for again.
+    pub(crate) async fn objections(
+        &self,
+        keys: &[&Key],
+        mut seen: OwnerSurveys,
+    ) -> Result<Vec<Result<Option<Objection>>>> {
         let around = keys.iter().flat_map(|key| directories_around(key.as_str()).enumerate());
         let by_depth = Vec::from_iter(BTreeSet::from_iter(around));
         // Neighbours share a listing. With their parent's file among them, it would have to cover the whole parent.
         let mut surveys = Vec::new();
         for level in by_depth.chunk_by(|a, b| a.0 == b.0) {
             let files = Vec::from_iter(level.iter().map(|(_, directory)| owner_file(directory)));
-            surveys.extend(self.store.survey(&files).await);
+            let unseen = Vec::from_iter(files.iter().filter(|file| !seen.contains_key(*file)).cloned());
+            let found = self.store.survey(&unseen).await;
+            seen.extend(unseen.into_iter().zip(found));
+            surveys.extend(files.iter().map(|file| seen[file].clone()));
         }
         let directories = Vec::from_iter(by_depth.into_iter().map(|(_, directory)| directory));
         let root = self.store.root();
@@ -217,6 +231,15 @@ pub(crate) fn keeps_changing(store: &Store, directory: &str) -> Error {
 /// The key of the owner file of a directory, which is empty for the root.
 pub(crate) fn owner_file(directory: &str) -> Key {
     Key::listed(format!("{directory}{OWNER_FILE}")).expect("the name of the owner file is not empty")
+}
+
+/// The owner files that one listing shows along with these keys. In a bucket, keys that are scattered over many
+/// directories take a listing of those directories, and so does the look for an owner file in each.
+pub(crate) fn files_beside(store: &Store, keys: &[Key]) -> Vec<Key> {
+    let directories =
+        BTreeSet::from_iter(keys.iter().filter_map(|key| directories_around(key.as_str()).last()));
+    let is_shared = directories.len() >= SCATTERED && store.root().provider() != Provider::Local;
+    directories.into_iter().filter(|_| is_shared).map(owner_file).collect()
 }
 
 async fn is_listed(store: &Store) -> Result<bool> {

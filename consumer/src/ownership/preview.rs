@@ -35,7 +35,9 @@ pub async fn keep_nested(ownership: Ownership<'_>, items: &mut [Item]) -> Result
         })
         .unzip();
     let audience = ownership.scope.map_or(Audience::Instance, |scope| scope.audience);
-    for (item, objection) in due.into_iter().zip(ownership.objections(&Vec::from_iter(&keys)).await?) {
+    for (item, objection) in
+        due.into_iter().zip(ownership.objections(&Vec::from_iter(&keys), Default::default()).await?)
+    {
         // Whatever could not be read here is reported by the measuring of the item, or by its deletion.
         if let Ok(Some(objection)) = objection {
             item.withdraw(Reason::InUse(objection), audience);

@@ -38,6 +38,24 @@ async fn a_nested_root_that_is_anothers_keeps_its_files_and_stops_nothing_else()
     }
 }
 
+/// In a bucket, so many directories are measured and searched for owner files in one listing.
+#[tokio::test]
+async fn anothers_root_among_many_sites_keeps_its_files() {
+    let place = Place::minio().await;
+    installation("team", &place, "s7/shop/").await.ok(OWN).await;
+    let outer = installation("production", &place, "").await;
+    let mut csv = "site,location,taken_at\n".to_owned();
+    for (site, year) in (0..20).flat_map(|site| [(site, 2020), (site, 2021)]) {
+        place.put(&format!("s{site}/shop/{year}.tar"), CONTENT).await;
+        csv += &format!("s{site},s{site}/shop/{year}.tar,{year}-01-01\n");
+    }
+    std::fs::write(outer.dir.join("backups.csv"), csv).unwrap();
+    outer.ok("policy set one --keep-last 1").await;
+    outer.ok("backup import prod backups.csv --policy one").await;
+    assert_eq!(outer.json(RUN).await["files_deleted"], 19);
+    assert!(place.exists("s7/shop/2020.tar").await);
+}
+
 #[tokio::test]
 async fn a_directory_that_holds_another_root_is_not_deleted() {
     for place in [Place::disk(), Place::minio().await] {

@@ -71,6 +71,35 @@ async fn a_deletion_that_had_started_when_the_root_was_swapped_is_not_taken_for_
 }
 
 #[tokio::test]
+async fn a_root_that_comes_back_just_after_it_was_measured_has_its_files_counted_once() {
+    let production = Production::new().await.owned().await;
+    let (Production { offcut, place }, catalog) = (&production, production.offcut.catalog().await);
+    let lock = async |statement: &'static str| {
+        let mut barrier = catalog.begin_bulk().await.unwrap();
+        sqlx::query(statement).execute(&mut *barrier).await.unwrap();
+        barrier
+    };
+    let waits = async |wanted: bool| (waits_for(&catalog, "relation").await == wanted).then_some(());
+    offcut.set("OFFCUT_LEASE", "3s");
+    offcut.ok("env update prod --delete-rate 1000").await;
+    let (after_the_mark, mut run) = (lock("LOCK TABLE delete_turns IN SHARE MODE").await, offcut.spawn(RUN));
+    eventually("the deletions have started", async || waits(true).await).await;
+    run.kill().await;
+    after_the_mark.commit().await.unwrap();
+    eventually("nothing waits", async || waits(false).await).await;
+
+    unmount(place);
+    let after_the_measure = lock("LOCK TABLE owner_tokens").await;
+    let _worker = offcut.service("worker").await;
+    eventually("the worker has measured", async || waits(true).await).await;
+    mount(place);
+    after_the_measure.commit().await.unwrap();
+    assert_eq!(offcut.ended(&offcut.list("runs list").await[0]).await["state"], "succeeded");
+    production.stores(KEPT).await;
+    assert_eq!(offcut.audited().await.0, (ALL - KEPT) as u64);
+}
+
+#[tokio::test]
 async fn with_no_owner_file_a_due_table_keeps_its_record_while_the_root_is_empty() {
     for place in [Place::disk(), Place::minio().await] {
         let offcut = Instance::new().await;
