@@ -11,9 +11,9 @@ use tokio::task::JoinSet;
 use tokio::time::sleep;
 use uuid::Uuid;
 
-use super::faults_in;
 use super::mishaps::{self, Mishaps};
 use super::stage::{ENVIRONMENTS, LEASE_SECONDS, Stage, TRASHING, delete_orphans};
+use super::{faults_in, setting};
 use crate::harness::instance::{Running, eventually};
 use crate::harness::messages::{LANES, Messages, message};
 use crate::harness::proxy::{Fate, Request};
@@ -60,20 +60,20 @@ enum StoreFault {
 }
 
 impl Fault {
-    /// Every fault, in a random order.
+    /// Every fault, in a random order. Those that take under a second come `CAMPAIGN_QUICK` times each.
     fn deck(on_disk: bool, random: &mut StdRng) -> Vec<Self> {
         use {Fault::*, StoreFault::*};
-        let mut deck =
-            vec![KillWorker, KillWorker, StopWorker, FreezeWorker, KillScheduler, KillCall, FreezeCall];
-        deck.extend([EmptyRedis, RestartRedis, DuplicateMessages, CorruptMessages]);
-        deck.extend([RestartPostgres, CutConnections]);
+        let mut quick = vec![KillWorker, KillWorker, StopWorker, KillScheduler, KillCall, CutConnections];
+        quick.extend([EmptyRedis, RestartRedis, DuplicateMessages, CorruptMessages]);
+        let mut deck = vec![FreezeWorker, FreezeCall, RestartPostgres];
         deck.extend([CopyCatalog, SnapshotCatalog, RestoreCatalog]);
         deck.extend([EmptySource, HalfRestoreSource, TruncateKeepers]);
         if on_disk {
             deck.push(SwapRoot);
         } else {
-            deck.extend([ServerError, SlowDown, Stall, CutOffListing, LoseReply, FailKey].map(Store));
+            quick.extend([ServerError, SlowDown, Stall, CutOffListing, LoseReply, FailKey].map(Store));
         }
+        deck.extend(quick.repeat(setting("CAMPAIGN_QUICK", 1) as usize));
         deck.shuffle(random);
         deck
     }

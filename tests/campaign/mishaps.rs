@@ -146,6 +146,15 @@ impl<'a> Mishaps<'a> {
         } else {
             let is_outrun = async || copy.json("catalog show").await["copied_because"].as_str().map(drop);
             eventually("the original has changed the token", is_outrun).await;
+            // Each root has a token of its own.
+            let known = "SELECT unnest(ARRAY[token, coalesce(pending, token)]) FROM owner_tokens";
+            let known: Vec<String> =
+                sqlx::query_scalar(known).fetch_all(copy.catalog().await.pool()).await.unwrap();
+            eventually("the original has changed every token", async || {
+                let tokens: Vec<String> = self.stage.select("SELECT token FROM owner_tokens").await;
+                tokens.iter().all(|token| !known.contains(token)).then_some(())
+            })
+            .await;
         }
         self.run_copy(&copy).await;
     }

@@ -2,6 +2,7 @@
 //!
 //! Writers change the catalog of two environments that share an owned root, while schedulers, workers and orphan
 //! deletions run and faults strike them. A third environment has a trash, which is undone and emptied meanwhile.
+//! A fourth has every other cleanup and action.
 //! A seed fixes the random choices, but not how processes interleave,
 //! so a failure prints its whole history.
 
@@ -10,6 +11,7 @@ mod listener;
 mod mishaps;
 mod model;
 mod stage;
+mod tidier;
 mod trasher;
 mod verdict;
 mod writer;
@@ -26,11 +28,11 @@ use faults::Saboteur;
 use listener::Listener;
 use mishaps::Mishaps;
 use stage::Stage;
+use tidier::Tidier;
 use trasher::Trasher;
 use writer::Writer;
 
 const WRITERS: u64 = 2;
-const SEEDS_AT_ONCE: usize = 2;
 
 /// How often each thing happened.
 type Tally = BTreeMap<String, u64>;
@@ -46,6 +48,7 @@ fn faults_in(tally: &Tally) -> u64 {
 async fn campaign(seed: u64, faults: u64) -> Tally {
     let stage = Stage::set(seed).await;
     let mishaps = Mishaps::prepare(&stage).await;
+    let mut tidier = Tidier::prepare(&stage).await;
     let mut listener = Listener::new(&stage).await;
     let (mut saboteur, stop) = (Saboteur::start(&stage, mishaps).await, CancellationToken::new());
     let writers = (0..WRITERS).map(|number| Writer::new(&stage, number).write_until(&stop));
@@ -53,13 +56,14 @@ async fn campaign(seed: u64, faults: u64) -> Tally {
         saboteur.strike(faults).await;
         stop.cancel();
     };
-    let (mut models, trasher, (), ()) = tokio::join!(
+    let (mut models, trasher, (), (), ()) = tokio::join!(
         join_all(writers),
         Trasher::new(&stage).act_until(&stop),
+        tidier.act_until(&stop),
         listener.ask_until(&stop),
         striking
     );
-    trasher.judge().await;
+    tokio::join!(trasher.judge(), tidier.judge());
     models.push(saboteur.mishaps.model.clone());
     verdict::judge(&stage, &models).await;
     listener.judge().await;
@@ -74,7 +78,7 @@ fn under_faults_nothing_in_use_is_lost_and_all_that_is_due_goes_and_is_audited()
     let (seeds, total) = (Mutex::new(first..first + count), Mutex::new(Tally::new()));
     let next = || seeds.lock().unwrap().next();
     thread::scope(|scope| {
-        for _ in 0..SEEDS_AT_ONCE {
+        for _ in 0..setting("CAMPAIGN_AT_ONCE", 2) {
             scope.spawn(|| {
                 while let Some(seed) = next() {
                     let tally = tokio::runtime::Runtime::new().unwrap().block_on(campaign(seed, faults));

@@ -1,13 +1,15 @@
 //! One seed's servers, environments and history.
 
 use std::sync::{Arc, Mutex, PoisonError};
-use std::time::Instant;
+use std::time::{Duration, Instant};
 
 use chrono::{DateTime, Utc};
 use offcut_shared::catalog::Catalog;
 use offcut_shared::protocol::environment::Environment;
 use offcut_shared::records::environments;
+use rand::prelude::*;
 use tokio::sync::RwLock;
+use tokio::time::sleep;
 
 use super::Tally;
 use crate::harness::cluster::Cluster;
@@ -19,6 +21,8 @@ pub const ENVIRONMENTS: [&str; 2] = ["a", "b"];
 /// The environment that has a trash. Its root is a folder of theirs.
 pub const TRASHING: &str = "c";
 pub const TRASHING_FOLDER: &str = "with-trash/";
+/// The environment that has every other cleanup. It has a directory or a versioned bucket to itself.
+pub const TIDYING: &str = "d";
 pub const LEASE_SECONDS: u64 = 2;
 
 /// The policy of every site keeps this many of its newest backups, and nothing else, whatever their sizes.
@@ -75,6 +79,27 @@ impl Stage {
         let history = Arc::new(History { seed, began: Instant::now(), record: Mutex::default() });
         let (postgres, root, freezes) = (postgres.into(), RwLock::default(), Mutex::default());
         Self { seed, offcut, catalog, environments, place, proxy, postgres, root, freezes, history }
+    }
+
+    /// Runs a command, and one time in four kills it on the way. True if it succeeded.
+    pub async fn command(&self, line: &str, random: &mut StdRng) -> bool {
+        let (mut process, verb) =
+            (self.offcut.spawn(line), Vec::from_iter(line.split(' ').take(2)).join(" "));
+        if random.random_ratio(1, 4) {
+            sleep(Duration::from_millis(random.random_range(0..300))).await;
+            if process.is_alive() {
+                process.kill().await;
+                self.history.note(&format!("killed: {verb}"), line);
+                return false;
+            }
+        }
+        let succeeded = process.wait().await == Some(0);
+        assert!(!process.log().contains("panicked"), "{}", process.log());
+        self.history.note(
+            &format!("{}: {verb}", if succeeded { "accepted" } else { "refused" }),
+            &format!("{line}: {}", process.log()),
+        );
+        succeeded
     }
 
     /// The one column that a query on the catalog gives.

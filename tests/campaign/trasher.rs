@@ -64,27 +64,6 @@ impl<'a> Trasher<'a> {
         sqlx::query_scalar(AssertSqlSafe(query)).fetch_all(self.stage.catalog.pool()).await.unwrap()
     }
 
-    /// Runs a command, and one time in four kills it on the way. True if it succeeded.
-    async fn command(&mut self, line: &str) -> bool {
-        let (mut process, verb) =
-            (self.stage.offcut.spawn(line), Vec::from_iter(line.split(' ').take(2)).join(" "));
-        if self.random.random_ratio(1, 4) {
-            sleep(Duration::from_millis(self.random.random_range(0..300))).await;
-            if process.is_alive() {
-                process.kill().await;
-                self.stage.history.note(&format!("killed: {verb}"), line);
-                return false;
-            }
-        }
-        let succeeded = process.wait().await == Some(0);
-        assert!(!process.log().contains("panicked"), "{}", process.log());
-        self.stage.history.note(
-            &format!("{}: {verb}", if succeeded { "accepted" } else { "refused" }),
-            &format!("{line}: {}", process.log()),
-        );
-        succeeded
-    }
-
     /// Writes a backup that is newer than all before it, or an orphaned directory.
     async fn write(&mut self, is_orphan: bool) {
         let number = self.items.len();
@@ -126,7 +105,7 @@ impl<'a> Trasher<'a> {
             .await;
         let Some(line) = lines.choose(&mut self.random) else { return };
         let began = Utc::now().to_rfc3339();
-        self.command(line).await;
+        self.stage.command(line, &mut self.random).await;
         let restored = self
             .texts(format!(
                 "SELECT location FROM deletions d WHERE restored_at > '{began}'
@@ -155,7 +134,7 @@ impl<'a> Trasher<'a> {
 
     async fn empty(&mut self) {
         let began = Utc::now().to_rfc3339();
-        self.command(&format!("trash empty {TRASHING} --yes")).await;
+        self.stage.command(&format!("trash empty {TRASHING} --yes"), &mut self.random).await;
         self.emptied_by_hand.push(format!("\"[{began},{}]\"", Utc::now().to_rfc3339()));
     }
 
@@ -168,7 +147,7 @@ impl<'a> Trasher<'a> {
 
     async fn release(&mut self) {
         if let Some(line) = self.releases().await.choose(&mut self.random) {
-            self.command(line).await;
+            self.stage.command(line, &mut self.random).await;
         }
     }
 

@@ -114,7 +114,7 @@ struct Entry {
 async fn assert_audited(stage: &Stage, gone: &[&Item]) {
     let query = "SELECT at, d.* FROM audit,
         jsonb_to_record(detail) d (location text, files bigint, bytes bigint, complete boolean)
-        WHERE event = 'LOCATION_DELETED' AND environment <> 'c' ORDER BY id";
+        WHERE event = 'LOCATION_DELETED' AND environment IN ('a', 'b') ORDER BY id";
     let mut log = BTreeMap::<String, Vec<Entry>>::new();
     for entry in sqlx::query_as::<_, Entry>(query).fetch_all(stage.catalog.pool()).await.unwrap() {
         stage.history.count("deletions that stopped part-way", (!entry.complete).into());
@@ -143,10 +143,11 @@ async fn assert_audited(stage: &Stage, gone: &[&Item]) {
     log.retain(|_, entries| sum(entries) != (0, 0));
     assert!(log.is_empty(), "these are audited, and did not leave the store: {log:#?}");
 
-    let daily =
-        stage.select::<i64>("SELECT sum(files)::bigint FROM daily_totals WHERE environment <> 'c'").await;
+    let daily = stage
+        .select::<i64>("SELECT sum(files)::bigint FROM daily_totals WHERE environment IN ('a', 'b')")
+        .await;
     let by_runs_and_calls = "SELECT ((SELECT sum(files_deleted) FROM runs
-        WHERE environment_id IN (SELECT id FROM environments WHERE trash IS NULL)) + coalesce(sum((detail->>'files')::bigint), 0))::bigint
+        WHERE environment_id IN (SELECT id FROM environments WHERE name IN ('a', 'b'))) + coalesce(sum((detail->>'files')::bigint), 0))::bigint
         FROM audit WHERE event = 'ORPHANED_LOCATIONS_DELETED'";
     assert_eq!(
         [daily, stage.select(by_runs_and_calls).await],

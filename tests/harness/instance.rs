@@ -39,6 +39,7 @@ pub struct Instance {
     pub database_url: String,
     /// The working directory of every command.
     pub dir: PathBuf,
+    binary: PathBuf,
     redis: OnceLock<Mutex<Redis>>,
     variables: Mutex<BTreeMap<String, String>>,
 }
@@ -64,8 +65,14 @@ impl Instance {
 
     pub async fn on(database_url: String) -> Self {
         offcut_shared::catalog::schema::migrate(&database_url).await.unwrap();
+        let binary = std::env::var("OFFCUT_TEST_BINARY").unwrap_or(env!("CARGO_BIN_EXE_offcut").into());
+        Self::unmigrated(binary.into(), database_url)
+    }
+
+    /// An installation of any release. The binary's name is `offcut`.
+    pub fn unmigrated(binary: PathBuf, database_url: String) -> Self {
         let variables = BTreeMap::from([("OFFCUT_DATABASE_URL".to_owned(), database_url.clone())]).into();
-        Self { database_url, dir: fresh_dir(), redis: OnceLock::new(), variables }
+        Self { database_url, dir: fresh_dir(), binary, redis: OnceLock::new(), variables }
     }
 
     /// The same settings on another database, which is not migrated, and with a Redis of its own.
@@ -73,7 +80,7 @@ impl Instance {
         let mut variables = self.variables.lock().unwrap().clone();
         variables.remove("OFFCUT_REDIS_URL");
         variables.insert("OFFCUT_DATABASE_URL".into(), database_url.clone());
-        Self { database_url, dir: fresh_dir(), redis: OnceLock::new(), variables: variables.into() }
+        Self { variables: variables.into(), ..Self::unmigrated(self.binary.clone(), database_url) }
     }
 
     /// A machine with the same working directory, which knows nothing but a server's URL and a token.
@@ -84,6 +91,7 @@ impl Instance {
         Self {
             database_url: self.database_url.clone(),
             dir: self.dir.clone(),
+            binary: self.binary.clone(),
             redis: OnceLock::new(),
             variables,
         }
@@ -112,8 +120,7 @@ impl Instance {
 
     /// A program that sees nothing of this machine's settings but its `PATH`, with `offcut` first on it.
     pub fn program(&self, program: &str) -> Command {
-        let binary = PathBuf::from(env!("CARGO_BIN_EXE_offcut"));
-        let path = format!("{}:{}", binary.parent().unwrap().display(), std::env::var("PATH").unwrap());
+        let path = format!("{}:{}", self.binary.parent().unwrap().display(), std::env::var("PATH").unwrap());
         let mut command = Command::new(program);
         command
             .env_clear()
@@ -126,7 +133,7 @@ impl Instance {
 
     /// `line` is split as a shell would, with no expansion.
     pub fn command(&self, line: &str) -> Command {
-        let mut command = self.program(env!("CARGO_BIN_EXE_offcut"));
+        let mut command = self.program(self.binary.to_str().unwrap());
         command.args(shlex::split(line).unwrap());
         command
     }
@@ -288,6 +295,13 @@ impl Running {
 
     pub fn signal(&self, signal: Signal) {
         kill_process(Pid::from_raw(self.child.id().unwrap() as i32).unwrap(), signal).unwrap();
+    }
+
+    /// The most memory that it has had so far.
+    pub fn peak_mb(&self) -> f64 {
+        let status = std::fs::read_to_string(format!("/proc/{}/status", self.child.id().unwrap())).unwrap();
+        let kibibytes = status.split("VmHWM:").nth(1).unwrap().split_whitespace().next().unwrap();
+        kibibytes.parse::<f64>().unwrap() * 1024.0 / 1e6
     }
 
     pub fn is_alive(&mut self) -> bool {

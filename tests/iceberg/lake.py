@@ -140,6 +140,15 @@ def guide():
     age()
 
 
+def littered():
+    table = create("db.littered", 2)
+    table.overwrite(rows(50))
+    expire(table)
+    table.append(rows(60))
+    litter(table)
+    remember()
+
+
 def age():
     for path in Path(root).rglob("*"):
         os.utime(path, (1_600_000_000, 1_600_000_000))
