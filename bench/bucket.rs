@@ -2,7 +2,8 @@
 
 use std::time::Duration;
 
-use chrono::{Datelike, Utc};
+use chrono::{Datelike, TimeDelta, Utc};
+use futures::{StreamExt, stream};
 
 use crate::data::{self, BYSTANDER, DELETE_ORPHANS, NIGHTS, RUN};
 use crate::figures::{Row, Sample, timed};
@@ -90,6 +91,27 @@ pub async fn orphans(bench: &Bench) {
         rows[1].add("s5cmd rm", run(&s5cmd, 20, 1).await);
         rows[2].add("100000 tables", run(DELETE_ORPHANS, 0, 100_000).await);
         rows[2].add("10000 tables", plain);
+    }
+}
+
+/// MinIO can back-date an object, so no proxy stands before it.
+pub async fn orphans_on_minio(bench: &Bench) {
+    let mut row = Row::new("Delete 200 orphaned prefixes of 100 objects, MinIO");
+    let (keys, long_ago) = (data::orphans(200, 100), Utc::now() - TimeDelta::days(40));
+    for contender in ["offcut", "s5cmd rm"].repeat(bench.rounds) {
+        let (offcut, place) = (bench.instance().await, Place::minio().await);
+        stream::iter(&keys).for_each_concurrent(16, |key| place.put_aged(key, "x", long_ago)).await;
+        offcut.create("prod", &place, "").await;
+        offcut.set("AWS_REGION", REGION);
+        data::register_tables(&offcut, 10_000).await;
+        rustix::fs::sync();
+        let s5cmd =
+            format!("s5cmd --endpoint-url {} --log error rm '{}/managed/*'", place.endpoint(), place.root());
+        row.add(
+            contender,
+            timed(&offcut, if contender == "offcut" { DELETE_ORPHANS } else { &s5cmd }).await.0,
+        );
+        data::assert_left(&place, [BYSTANDER.into()]).await;
     }
 }
 

@@ -100,23 +100,32 @@ pub async fn undo(bench: &Bench) {
     }
 }
 
+/// The time of the import, and of the run.
+async fn import_and_run(offcut: Instance) -> [Sample; 2] {
+    let place = Place::disk();
+    offcut.create("prod", &place, "--brake off").await;
+    data::write(&place, &data::archives(1000, 400));
+    data::export(&offcut, 1000, 0..400, &["express", "pro"]);
+    let (import, _) = timed(&offcut, "offcut backup import prod backups.csv").await;
+    let (run, ended) = timed(&offcut, RUN).await;
+    let records = offcut.list("backup list prod").await;
+    let deleted = serde_json::from_str::<Value>(&ended).unwrap()["files_deleted"].as_u64().unwrap();
+    assert!(deleted as usize + records.len() == 400_000 && (44_000..49_000).contains(&records.len()));
+    data::assert_left(&place, records.iter().map(|record| record["location"].as_str().unwrap().into())).await;
+    std::fs::remove_dir_all(place.root()).unwrap();
+    [import, run]
+}
+
 pub async fn first_cleanup(bench: &Bench) {
     let mut row = Row::new("A first cleanup: 1,000 sites of 400 backups, half Express and half Pro, local");
-    for _ in 0..bench.rounds {
-        let (offcut, place) = (bench.instance().await, Place::disk());
-        offcut.create("prod", &place, "--brake off").await;
-        data::write(&place, &data::archives(1000, 400));
-        data::export(&offcut, 1000, 0..400, &["express", "pro"]);
-        let (import, _) = timed(&offcut, "offcut backup import prod backups.csv").await;
-        let (run, ended) = timed(&offcut, RUN).await;
-        let records = offcut.list("backup list prod").await;
-        let deleted = serde_json::from_str::<Value>(&ended).unwrap()["files_deleted"].as_u64().unwrap();
-        assert!(deleted as usize + records.len() == 400_000 && (44_000..49_000).contains(&records.len()));
-        data::assert_left(&place, records.iter().map(|record| record["location"].as_str().unwrap().into()))
-            .await;
-        row.add("both", Sample { seconds: import.seconds + run.seconds, ..Sample::default() });
-        row.add("import", import);
-        row.add("run", run);
-        std::fs::remove_dir_all(place.root()).unwrap();
+    for release in ["this release", "the first release"].repeat(bench.rounds) {
+        let offcut =
+            if release == "this release" { bench.instance().await } else { bench.first_release().await };
+        let database_url = offcut.database_url.clone();
+        let [import, run] = import_and_run(offcut).await;
+        row.add(release, Sample { seconds: import.seconds + run.seconds, ..Sample::default() });
+        row.add(&format!("{release}, import"), import);
+        row.add(&format!("{release}, run"), run);
+        bench.discard(&database_url).await;
     }
 }

@@ -2,7 +2,7 @@
 
 use std::time::Instant;
 
-use crate::harness::instance::{Instance, outcome};
+use crate::harness::instance::Instance;
 
 #[derive(Clone, Copy, Default)]
 pub struct Sample {
@@ -11,16 +11,16 @@ pub struct Sample {
     pub requests: Option<usize>,
 }
 
-/// Runs a command line that must succeed, and gives its standard output too.
+/// Runs a command line that must succeed, and gives its standard output too. It may take longer than any test would.
 pub async fn timed(instance: &Instance, line: &str) -> (Sample, String) {
     let mut command = instance.program("time");
     command.args(["-f", "%M", "-o", "peak"]).args(shlex::split(line).unwrap());
     let began = Instant::now();
-    let outcome = outcome(command).await;
+    let output = command.output().await.unwrap();
     let seconds = began.elapsed().as_secs_f64();
-    assert_eq!(outcome.code, 0, "{line}: {}", outcome.stderr);
+    assert!(output.status.success(), "{line}: {}", String::from_utf8_lossy(&output.stderr));
     let kibibytes: f64 = std::fs::read_to_string(instance.dir.join("peak")).unwrap().trim().parse().unwrap();
-    (Sample { seconds, peak_mb: Some(kibibytes * 1024.0 / 1e6), requests: None }, outcome.stdout)
+    (Sample { seconds, peak_mb: Some(kibibytes * 1024.0 / 1e6), requests: None }, String::from_utf8(output.stdout).unwrap())
 }
 
 /// Contenders on one piece of work. It prints itself when dropped.

@@ -9,14 +9,17 @@ mod console;
 mod data;
 mod disk;
 mod figures;
+mod growth;
 #[path = "../tests/harness/mod.rs"]
 pub mod harness;
 mod iceberg;
+mod imitation;
 mod names;
 mod references;
 mod service;
 mod uploads;
 
+use harness::cluster::execute;
 use harness::instance::Instance;
 use harness::launcher::Postgres;
 use harness::servers::{fresh_database_on, fresh_dir};
@@ -30,6 +33,20 @@ pub struct Bench {
 impl Bench {
     pub async fn instance(&self) -> Instance {
         Instance::on(fresh_database_on(&self.postgres).await).await
+    }
+
+    /// An installation of the binary that `scripts/bench` builds from the first release's commit.
+    pub async fn first_release(&self) -> Instance {
+        let binary = std::env::var("FIRST_RELEASE").expect("scripts/bench sets FIRST_RELEASE");
+        let offcut = Instance::unmigrated(binary.into(), fresh_database_on(&self.postgres).await);
+        offcut.ok("migrate").await;
+        offcut
+    }
+
+    /// Drops a large catalog, so that the next contender does not pay for its vacuum and its checkpoint.
+    pub async fn discard(&self, database_url: &str) {
+        let name = database_url.rsplit('/').next().unwrap();
+        execute(&self.postgres.url(), &format!("DROP DATABASE {name} WITH (FORCE)")).await;
     }
 }
 
@@ -48,12 +65,18 @@ async fn main() {
     rows! {
         "disk" => disk::delete_and_list,
         "s3" => bucket::orphans,
+        "minio" => bucket::orphans_on_minio,
         "nightly" => bucket::nightly,
         "first" => disk::first_cleanup,
         "undo" => disk::undo,
         "sites" => disk::more_sites,
         "directories" => disk::more_directories,
         "million" => bucket::million_keys,
+        "listing" => imitation::listing,
+        "night" => imitation::large_night,
+        "site" => growth::larger_site,
+        "listed" => growth::more_listed_files,
+        "environments" => growth::more_sources,
         "chain" => names::long_chain,
         "references" => references::plan,
         "uploads" => uploads::millions,

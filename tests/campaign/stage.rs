@@ -16,6 +16,7 @@ use crate::harness::cluster::Cluster;
 use crate::harness::instance::Instance;
 use crate::harness::place::Place;
 use crate::harness::proxy::Proxy;
+use crate::harness::servers::make_signing_in_cheap;
 
 pub const ENVIRONMENTS: [&str; 2] = ["a", "b"];
 /// The environment that has a trash. Its root is a folder of theirs.
@@ -53,6 +54,7 @@ pub struct Stage {
 impl Stage {
     pub async fn set(seed: u64) -> Self {
         let postgres = Cluster::new();
+        make_signing_in_cheap(&postgres.server).unwrap();
         let offcut = Instance::on(postgres.server.url()).await;
         offcut.set("OFFCUT_INSTALLATION", "production");
         offcut.set("OFFCUT_LEASE", &format!("{LEASE_SECONDS}s"));

@@ -52,16 +52,20 @@ pub async fn fresh_database() -> String {
     fresh_database_on(started(&SERVER)).await
 }
 
-/// Checking a password against its SCRAM hash costs the server more than most commands' statements do, and the
-/// tests connect tens of thousands of times. So this server keeps an MD5 hash, and the private ones keep SCRAM.
 fn start_shared_postgres() -> Result<Postgres> {
     let server = Postgres::start(&fresh_dir(), false)?;
+    make_signing_in_cheap(&server).map(|()| server)
+}
+
+/// Checking a password against its SCRAM hash costs the server more than most commands' statements do, and the
+/// tests connect tens of thousands of times. So the busy servers keep an MD5 hash, and the others keep SCRAM.
+pub fn make_signing_in_cheap(server: &Postgres) -> Result<()> {
     let url = reqwest::Url::parse(&server.url())?;
     let password = url.password().context("the server has no password")?;
     let rehash = format!("SET password_encryption = md5; ALTER ROLE CURRENT_USER PASSWORD '{password}'");
     let ended = Command::new(program("psql")?).args(["-X", "--command", &rehash, url.as_str()]).output()?;
     ensure!(ended.status.success(), "{}", String::from_utf8_lossy(&ended.stderr));
-    Ok(server)
+    Ok(())
 }
 
 pub async fn fresh_database_on(server: &Postgres) -> String {
