@@ -20,7 +20,10 @@ pub async fn timed(instance: &Instance, line: &str) -> (Sample, String) {
     let seconds = began.elapsed().as_secs_f64();
     assert!(output.status.success(), "{line}: {}", String::from_utf8_lossy(&output.stderr));
     let kibibytes: f64 = std::fs::read_to_string(instance.dir.join("peak")).unwrap().trim().parse().unwrap();
-    (Sample { seconds, peak_mb: Some(kibibytes * 1024.0 / 1e6), requests: None }, String::from_utf8(output.stdout).unwrap())
+    (
+        Sample { seconds, peak_mb: Some(kibibytes * 1024.0 / 1e6), requests: None },
+        String::from_utf8(output.stdout).unwrap(),
+    )
 }
 
 /// Contenders on one piece of work. It prints itself when dropped.

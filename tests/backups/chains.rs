@@ -205,7 +205,8 @@ async fn a_large_site_with_no_chain_is_not_read_for_each_backup_that_goes() {
     let oldest = "SELECT id FROM backups ORDER BY id LIMIT 250";
     let asked: Vec<i64> = sqlx::query_scalar(oldest).fetch_all(&mut *tx).await.unwrap();
 
-    let rows_read = "SELECT seq_tup_read + idx_tup_fetch FROM pg_stat_xact_user_tables WHERE relname = 'backups'";
+    let rows_read =
+        "SELECT seq_tup_read + idx_tup_fetch FROM pg_stat_xact_user_tables WHERE relname = 'backups'";
     let before: i64 = sqlx::query_scalar(rows_read).fetch_one(&mut *tx).await.unwrap();
     assert!(!offcut_shared::records::sites::has_links(&mut tx, environment.id).await.unwrap());
     assert!(offcut_shared::records::sites::still_needed(&mut tx, &asked).await.unwrap().is_empty());
