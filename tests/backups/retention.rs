@@ -126,6 +126,15 @@ async fn a_site_with_no_archive_present_is_left_alone() {
 }
 
 #[tokio::test]
+async fn a_site_with_no_archive_present_keeps_its_records_even_if_its_policy_keeps_none() {
+    let host = Host::with(1, 2).await;
+    host.offcut.ok("policy set brief --keep-last 1 --max-age 1d").await;
+    host.offcut.ok("backup add prod gone gone/1.tar --policy brief --taken-at 2020-01-01").await;
+    assert_eq!(host.run().await["records_deleted"], 0);
+    assert_eq!(host.records().await, with(keys(1, 2), &["gone/1.tar"]));
+}
+
+#[tokio::test]
 async fn an_expired_record_whose_archive_is_gone_goes_with_the_others() {
     let host = Host::with(1, 5).await;
     host.place.remove("backups/s0/4.tar").await;

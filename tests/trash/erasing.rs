@@ -75,6 +75,17 @@ async fn a_hold_or_a_prefix_that_is_the_root_refuses_an_erasure() {
 }
 
 #[tokio::test]
+async fn a_hold_on_a_site_that_has_no_backups_left_refuses_an_erasure_of_its_prefix() {
+    let rig = Rig::on(Place::disk()).await;
+    rig.add("acme", &["elsewhere/forgotten"]).await;
+    rig.offcut.ok("backup remove prod elsewhere/forgotten").await;
+    rig.write("acme/unrecorded").await;
+    rig.offcut.ok("hold add prod --site acme --reason litigation").await;
+    rig.offcut.fails(1, &format!("{ERASE} --prefix acme"), "litigation").await;
+    assert!(rig.place.exists("acme/unrecorded").await);
+}
+
+#[tokio::test]
 async fn what_another_site_uses_or_lies_beside_remains_with_exit_status_3() {
     let rig = Rig::on(Place::disk()).await;
     rig.add("acme", &["sites/shared/", "sites/acme/own"]).await;
