@@ -167,6 +167,12 @@ async fn a_chain_whose_base_was_forgotten_displaces_nothing_and_is_reported() {
 }
 
 /// The search runs under the lock, so it must not grow with the site or the catalog.
+/// How many rows of `backups` this transaction has read so far.
+async fn backups_read(tx: &mut sqlx::PgConnection) -> i64 {
+    let query = "SELECT seq_tup_read + idx_tup_fetch FROM pg_stat_xact_user_tables WHERE relname = 'backups'";
+    sqlx::query_scalar(query).fetch_one(tx).await.unwrap()
+}
+
 #[tokio::test]
 async fn the_search_for_dependants_reads_only_the_backups_asked_about_and_their_dependants() {
     let host = Host::on(Place::disk()).await;
@@ -181,11 +187,9 @@ async fn the_search_for_dependants_reads_only_the_backups_asked_about_and_their_
     let oldest = "SELECT id FROM backups ORDER BY id LIMIT 50";
     let asked: Vec<i64> = sqlx::query_scalar(oldest).fetch_all(&mut *tx).await.unwrap();
 
-    let rows_read =
-        "SELECT seq_tup_read + idx_tup_fetch FROM pg_stat_xact_user_tables WHERE relname = 'backups'";
-    let before: i64 = sqlx::query_scalar(rows_read).fetch_one(&mut *tx).await.unwrap();
+    let before = backups_read(&mut tx).await;
     let needed = offcut_shared::records::sites::still_needed(&mut tx, &asked).await.unwrap();
-    let after: i64 = sqlx::query_scalar(rows_read).fetch_one(&mut *tx).await.unwrap();
+    let after = backups_read(&mut tx).await;
     assert!(needed.len() == 1 && needed.values().all(|location| location.ends_with("/i2")), "{needed:?}");
     assert!((50..500).contains(&(after - before)), "{} rows were read", after - before);
 }
@@ -205,11 +209,9 @@ async fn a_large_site_with_no_chain_is_not_read_for_each_backup_that_goes() {
     let oldest = "SELECT id FROM backups ORDER BY id LIMIT 250";
     let asked: Vec<i64> = sqlx::query_scalar(oldest).fetch_all(&mut *tx).await.unwrap();
 
-    let rows_read =
-        "SELECT seq_tup_read + idx_tup_fetch FROM pg_stat_xact_user_tables WHERE relname = 'backups'";
-    let before: i64 = sqlx::query_scalar(rows_read).fetch_one(&mut *tx).await.unwrap();
+    let before = backups_read(&mut tx).await;
     assert!(!offcut_shared::records::sites::has_links(&mut tx, environment.id).await.unwrap());
     assert!(offcut_shared::records::sites::still_needed(&mut tx, &asked).await.unwrap().is_empty());
-    let after: i64 = sqlx::query_scalar(rows_read).fetch_one(&mut *tx).await.unwrap();
+    let after = backups_read(&mut tx).await;
     assert!((250..2500).contains(&(after - before)), "{} rows were read", after - before);
 }
