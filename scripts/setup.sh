@@ -169,8 +169,7 @@ node_library() {
 
 # python_package REQUIREMENT, written with no spaces.
 python_package() {
-    # With no index, pip succeeds only if the requirement is already met.
-    "$cache/venv/bin/python" -m pip --isolated install --no-index "$1" &>/dev/null || from_pip+=" $1"
+    from_pip+=" $1"
 }
 
 conda_client() {
@@ -193,6 +192,10 @@ announce() {
 
 # shellcheck disable=SC2086 # The lists are split into packages on purpose.
 install_missing() {
+    # With no index, pip succeeds only if the requirements are already met. It starts slowly, so it is asked once.
+    if [[ $from_pip ]] && "$cache/venv/bin/python" -m pip --isolated install --no-index $from_pip &>/dev/null; then
+        from_pip=''
+    fi
     local bootstrap=''
     if [[ $from_conda && ! $(conda_client) ]]; then bootstrap=' micromamba'; fi
     if [[ $bootstrap$from_pip ]] && ! can_make_venv; then
@@ -236,7 +239,8 @@ install_missing() {
         local python=python3
         can_make_venv || python=$cache/tools/bin/python3
         [[ -x $cache/venv/bin/pip ]] || "$python" -m venv "$cache/venv"
-        "$cache/venv/bin/python" -m pip install --quiet $from_pip
+        # Python compiles each module at its first use, and most are never used.
+        "$cache/venv/bin/python" -m pip install --quiet --no-compile $from_pip
     fi
     hash -r
 } >&2
