@@ -277,7 +277,7 @@ async fn neither_a_second_run_nor_an_erasure_touches_a_backup_while_it_moves() {
     rig.add(&[("old", 40)]).await;
     let mut stage = Stage::begin(&rig.offcut, "prod", &rig.place).await;
     let pause = stage.after_the_mark().await;
-    let second = Stage::begin(&rig.offcut, "prod", &rig.place).await.finish().await;
+    let second = pause.overtaken_by(Stage::begin(&rig.offcut, "prod", &rig.place).await).await;
     assert!(second.files_moved == 0 && second.warnings.concat().contains("or a move"), "{second:?}");
     let receipt = rig.offcut.exits(3, "site erase prod shop --yes --output json").await.json();
     assert_eq!((&receipt["files_deleted"], &receipt["remaining"][0]["location"]), (&json!(0), &json!("old")));

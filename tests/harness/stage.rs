@@ -99,6 +99,16 @@ pub struct Pause {
 }
 
 impl Pause {
+    /// Finishes another run meanwhile. It fails if that run gets as far as the paused job, where it would wait for ever.
+    pub async fn overtaken_by(&self, other: Stage) -> Run {
+        let catalog = other.catalog.clone();
+        let both_wait = async || (sessions_waiting_for(&catalog, "relation").await > 1).then_some(());
+        tokio::select! {
+            run = other.finish() => run,
+            () = eventually("the other run has ended", both_wait) => panic!("the other run got as far as the paused one"),
+        }
+    }
+
     pub async fn resume(self) {
         self.barrier.commit().await.unwrap();
         self.job.await.unwrap();
@@ -107,7 +117,11 @@ impl Pause {
 
 /// Whether any session on this database waits for a lock of this type.
 pub async fn waits_for(catalog: &Catalog, lock_type: &str) -> bool {
-    let query = "SELECT EXISTS (SELECT FROM pg_stat_activity WHERE datname = current_database()
-        AND backend_type = 'client backend' AND wait_event_type = 'Lock' AND wait_event = $1)";
+    sessions_waiting_for(catalog, lock_type).await > 0
+}
+
+async fn sessions_waiting_for(catalog: &Catalog, lock_type: &str) -> i64 {
+    let query = "SELECT count(*) FROM pg_stat_activity WHERE datname = current_database()
+        AND backend_type = 'client backend' AND wait_event_type = 'Lock' AND wait_event = $1";
     sqlx::query_scalar(query).bind(lock_type).fetch_one(catalog.pool()).await.unwrap()
 }
