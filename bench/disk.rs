@@ -7,6 +7,7 @@ use crate::data::{self, BYSTANDER, DELETE_ORPHANS, NIGHTS, RUN};
 use crate::figures::{Row, Sample, timed};
 use crate::harness::instance::Instance;
 use crate::harness::place::Place;
+use crate::harness::servers::drop_database;
 
 async fn lake(bench: &Bench, directories: usize, files: usize) -> (Instance, Place) {
     let (offcut, place) = (bench.instance().await, Place::disk());
@@ -126,6 +127,6 @@ pub async fn first_cleanup(bench: &Bench) {
         row.add(release, Sample { seconds: import.seconds + run.seconds, ..Sample::default() });
         row.add(&format!("{release}, import"), import);
         row.add(&format!("{release}, run"), run);
-        bench.discard(&database_url).await;
+        drop_database(&database_url).await;
     }
 }

@@ -10,10 +10,9 @@ use serde_json::Value;
 use crate::Bench;
 use crate::data::{self, RUN};
 use crate::figures::{Row, Sample, timed};
-use crate::harness::cluster::execute;
 use crate::harness::instance::{Instance, eventually};
 use crate::harness::place::Place;
-use crate::harness::servers::fresh_database_on;
+use crate::harness::servers::{drop_database, execute, fresh_database_on};
 
 /// A backup for each hour up to now, with its time in its name, and that time.
 fn hourly(series: usize, hours: usize) -> impl Iterator<Item = (String, String)> {
@@ -44,7 +43,7 @@ pub async fn larger_site(bench: &Bench) {
         std::fs::write(offcut.dir.join("backups.csv"), format!("site,location,taken_at\n{rows}")).unwrap();
         offcut.ok("backup import prod backups.csv --policy hundred").await;
         row.add(&format!("{count} backups"), run(&offcut, place, count - 100).await);
-        bench.discard(&offcut.database_url).await;
+        drop_database(&offcut.database_url).await;
     }
 }
 
@@ -62,7 +61,7 @@ pub async fn more_listed_files(bench: &Bench) {
             .unwrap();
         offcut.ok("source set prod --file source.toml").await;
         row.add(&format!("{} files", series * 100), run(&offcut, place, series).await);
-        bench.discard(&offcut.database_url).await;
+        drop_database(&offcut.database_url).await;
     }
 }
 

@@ -8,6 +8,7 @@ use crate::Bench;
 use crate::bucket::Seeded;
 use crate::data::{self, NIGHTS, RUN};
 use crate::figures::{Row, timed};
+use crate::harness::servers::drop_database;
 use crate::harness::synthetic::Synthetic;
 
 const LATENCY: Duration = Duration::from_millis(20);
@@ -57,5 +58,5 @@ pub async fn large_night(bench: &Bench) {
         "The catalog takes {} MB.",
         offcut.count("SELECT pg_database_size(current_database()) / 1000000").await
     );
-    bench.discard(&offcut.database_url).await;
+    drop_database(&offcut.database_url).await;
 }

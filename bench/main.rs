@@ -19,7 +19,6 @@ mod references;
 mod service;
 mod uploads;
 
-use harness::cluster::execute;
 use harness::instance::Instance;
 use harness::launcher::Postgres;
 use harness::servers::{fresh_database_on, fresh_dir};
@@ -41,12 +40,6 @@ impl Bench {
         let offcut = Instance::unmigrated(binary.into(), fresh_database_on(&self.postgres).await);
         offcut.ok("migrate").await;
         offcut
-    }
-
-    /// Drops a large catalog, so that the next contender does not pay for its vacuum and its checkpoint.
-    pub async fn discard(&self, database_url: &str) {
-        let name = database_url.rsplit('/').next().unwrap();
-        execute(&self.postgres.url(), &format!("DROP DATABASE {name} WITH (FORCE)")).await;
     }
 }
 

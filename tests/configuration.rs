@@ -2,11 +2,10 @@
 
 use serde_json::{Value, json};
 
-use crate::harness::cluster::execute;
 use crate::harness::guide::follow;
 use crate::harness::instance::Instance;
 use crate::harness::place::Place;
-use crate::harness::servers::fresh_database;
+use crate::harness::servers::{execute, fresh_database};
 use crate::harness::terminal::Question;
 
 const APPLY: &str = "apply --file offcut.toml";

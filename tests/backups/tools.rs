@@ -6,6 +6,7 @@ use std::process::Command;
 
 use serde_json::Value;
 
+use crate::harness::instance::binary;
 use crate::harness::launcher::Postgres;
 use crate::harness::launcher::process::Process;
 use crate::harness::servers::{fresh_dir, program};
@@ -31,7 +32,7 @@ impl Workshop {
     }
 
     fn prune(&self, rules: &str) -> Value {
-        let offcut = env!("CARGO_BIN_EXE_offcut");
+        let offcut = binary().display().to_string();
         serde_json::from_str(
             &self.sh(&format!("'{offcut}' prune backups {rules} --delete --yes --output json")),
         )

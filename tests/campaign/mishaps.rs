@@ -10,9 +10,9 @@ use tokio::time::sleep;
 
 use super::model::{Item, Kind, Model};
 use super::stage::{ENVIRONMENTS, KEEP_LAST, Stage, delete_orphans};
-use crate::harness::cluster::{Dump, execute};
+use crate::harness::cluster::Dump;
 use crate::harness::instance::{Instance, eventually};
-use crate::harness::servers::{fresh_database, fresh_database_on, fresh_dir};
+use crate::harness::servers::{drop_database, execute, fresh_database, fresh_database_on, fresh_dir};
 
 /// How long a mishap lasts. Every environment has a slot in that time.
 const SPELL: Duration = Duration::from_millis(1500);
@@ -133,8 +133,7 @@ impl<'a> Mishaps<'a> {
         let url = fresh_database_on(&self.stage.postgres.read().await.server).await;
         Dump::of(&self.stage.offcut.database_url).await.restore(&url, &[]).await;
         self.run_copy(&self.stage.offcut.on_copy(url.clone())).await;
-        let drop = format!("DROP DATABASE {} WITH (FORCE)", url.rsplit('/').next().unwrap());
-        execute(&self.stage.offcut.database_url, &drop).await;
+        drop_database(&url).await;
     }
 
     /// Runs a physical copy: at once under another name, or under the same name once the original has moved on.

@@ -14,9 +14,8 @@ use tokio_util::sync::CancellationToken;
 
 use super::stage::{KEEP_LAST, POLICY, Stage, TIDYING};
 use super::verdict::wait_for_none;
-use crate::harness::cluster::execute;
 use crate::harness::place::Place;
-use crate::harness::servers::{fresh_database, fresh_name};
+use crate::harness::servers::{execute, fresh_database, fresh_name};
 
 const SOURCE: &str = "database.url_env = 'ICEBERG_DATABASE_URL'\niceberg.catalog = 'sql'
     [unreferenced]\nprefix = 'app'\nsearch = true\nolder_than = '0s'\ngrace = '1s'";

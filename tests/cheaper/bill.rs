@@ -1,8 +1,8 @@
 //! What the plan, the report and a comparison say that things cost.
 
 use super::*;
-use crate::harness::cluster::execute;
 use crate::harness::proxy::Fate;
+use crate::harness::servers::execute;
 
 /// Asserts that a figure is the price of so many MiB, at so many dollars for a GB.
 #[track_caller]

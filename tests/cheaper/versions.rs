@@ -1,7 +1,7 @@
 //! The old versions and delete markers that Offcut's own deletions and moves leave.
 
 use super::*;
-use crate::harness::cluster::execute;
+use crate::harness::servers::execute;
 use crate::harness::stage::Stage;
 
 const AT_ONCE: &str = "env update prod --old-versions 0s";

@@ -1,11 +1,10 @@
 //! The Compose file's commands and variables, as plain processes. Only hosts and ports are replaced.
 
 use super::*;
-use crate::harness::cluster::execute;
 use crate::harness::garage::Garage;
 use crate::harness::instance::eventually;
 use crate::harness::launcher::home::free_port;
-use crate::harness::servers::private_postgres;
+use crate::harness::servers::{execute, private_postgres};
 
 /// Makes the user and the database that Postgres's image would, and gives the port.
 async fn set_up_postgres(url: &str, variables: &Value) -> u16 {

@@ -4,7 +4,7 @@ use std::fs::{self, Permissions};
 use std::os::unix::fs::{MetadataExt, PermissionsExt, lchown};
 use std::path::{Path, PathBuf};
 
-use sqlx::{AssertSqlSafe, Connection, PgConnection};
+use sqlx::{Connection, PgConnection};
 use tempfile::TempDir;
 use tokio::process::Command;
 
@@ -27,12 +27,6 @@ fn programs() -> PathBuf {
 async fn succeed(command: Command) {
     let outcome = outcome(command).await;
     assert_eq!(outcome.code, 0, "{}{}", outcome.stdout, outcome.stderr);
-}
-
-pub async fn execute(url: &str, sql: &str) {
-    let mut connection = PgConnection::connect(url).await.unwrap();
-    sqlx::raw_sql(AssertSqlSafe(sql)).execute(&mut connection).await.unwrap();
-    connection.close().await.unwrap();
 }
 
 /// A file that `pg_dump` wrote.

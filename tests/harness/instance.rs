@@ -12,11 +12,13 @@ use offcut_shared::protocol::environment::Environment;
 use offcut_shared::records::environments;
 use rustix::process::{Pid, Signal, kill_process};
 use serde_json::Value;
+use sqlx::postgres::PgConnectOptions;
+use sqlx::{AssertSqlSafe, ConnectOptions, Connection, PgConnection};
 use tokio::process::{Child, Command};
 
 use super::launcher::Redis;
 use super::place::Place;
-use super::servers::{fresh_database, fresh_dir, fresh_name, private_redis};
+use super::servers::{fresh_catalog, fresh_dir, fresh_name, private_redis};
 
 /// Only a broken test waits this long. One wait may cover a script of hundreds of commands, which takes several
 /// minutes on a slow machine while the campaign's processes have most of it. This stays below the catalog's
@@ -33,6 +35,11 @@ pub async fn eventually<T>(what: &str, mut check: impl AsyncFnMut() -> Option<T>
         assert!(began.elapsed() < PATIENCE, "gave up waiting until {what}");
         tokio::time::sleep(Duration::from_millis(20).max(began.elapsed() / 20)).await;
     }
+}
+
+/// The program under test: the one that cargo built, unless `OFFCUT_TEST_BINARY` names another.
+pub fn binary() -> PathBuf {
+    std::env::var_os("OFFCUT_TEST_BINARY").unwrap_or(env!("CARGO_BIN_EXE_offcut").into()).into()
 }
 
 pub struct Instance {
@@ -60,13 +67,12 @@ impl Outcome {
 impl Instance {
     /// Migrated, and with no Redis until [`Self::redis`] or [`Self::service`] needs one.
     pub async fn new() -> Self {
-        Self::on(fresh_database().await).await
+        Self::unmigrated(binary(), fresh_catalog().await)
     }
 
     pub async fn on(database_url: String) -> Self {
         offcut_shared::catalog::schema::migrate(&database_url).await.unwrap();
-        let binary = std::env::var("OFFCUT_TEST_BINARY").unwrap_or(env!("CARGO_BIN_EXE_offcut").into());
-        Self::unmigrated(binary.into(), database_url)
+        Self::unmigrated(binary(), database_url)
     }
 
     /// An installation of any release. The binary's name is `offcut`.
@@ -234,9 +240,18 @@ impl Instance {
 
     /// Waits until a run is neither queued nor running.
     pub async fn ended(&self, run: &Value) -> Value {
-        let line = format!("runs show {}", run["id"].as_str().unwrap());
-        let has_ended = |run: &Value| run["state"] != "queued" && run["state"] != "running";
-        eventually("the run has ended", async || Some(self.json(&line).await).filter(has_ended)).await
+        let (id, mut connection) = (run["id"].as_str().unwrap(), self.connect().await);
+        let query = "SELECT state NOT IN ('queued', 'running') FROM runs WHERE id = $1::uuid";
+        let has_ended = async || {
+            sqlx::query_scalar::<_, bool>(query)
+                .bind(id)
+                .fetch_one(&mut connection)
+                .await
+                .unwrap()
+                .then_some(())
+        };
+        eventually("the run has ended", has_ended).await;
+        self.json(&format!("runs show {id}")).await
     }
 
     /// For calling the libraries in this process, and for looking at rows.
@@ -252,10 +267,15 @@ impl Instance {
 
     /// The one number that a query on the catalog gives.
     pub async fn count(&self, query: &str) -> i64 {
-        let catalog = self.catalog().await;
-        let count = sqlx::query_scalar(sqlx::AssertSqlSafe(query)).fetch_one(catalog.pool()).await.unwrap();
-        catalog.pool().close().await;
+        let mut connection = self.connect().await;
+        let count = sqlx::query_scalar(AssertSqlSafe(query)).fetch_one(&mut connection).await.unwrap();
+        connection.close().await.unwrap();
         count
+    }
+
+    async fn connect(&self) -> PgConnection {
+        let options: PgConnectOptions = self.database_url.parse().unwrap();
+        options.options([("search_path", "offcut")]).connect().await.unwrap()
     }
 
     /// The files and bytes of all the audit log's deletions.

@@ -9,6 +9,7 @@ use std::sync::LazyLock;
 
 use anyhow::{Context, Result, ensure};
 use sqlx::{AssertSqlSafe, Connection, MySqlConnection, PgConnection};
+use tokio::sync::OnceCell;
 use uuid::Uuid;
 
 use super::garage::Garage;
@@ -48,13 +49,36 @@ pub fn private_redis() -> Redis {
 
 /// The URL of a new empty database on the shared Postgres.
 pub async fn fresh_database() -> String {
-    static SERVER: LazyLock<Result<Postgres>> = LazyLock::new(start_shared_postgres);
-    fresh_database_on(started(&SERVER)).await
+    fresh_database_on(shared_postgres()).await
 }
 
-fn start_shared_postgres() -> Result<Postgres> {
-    let server = Postgres::start(&fresh_dir(), false)?;
-    make_signing_in_cheap(&server).map(|()| server)
+/// The URL of a new catalog on the shared Postgres. Copying a migrated database costs a fraction of migrating one.
+pub async fn fresh_catalog() -> String {
+    static TEMPLATE: OnceCell<String> = OnceCell::const_new();
+    let migrate = async || {
+        let url = fresh_database().await;
+        offcut_shared::catalog::schema::migrate(&url).await.unwrap();
+        url
+    };
+    let url = copy_database(shared_postgres(), database_name(TEMPLATE.get_or_init(migrate).await)).await;
+    // Offcut would otherwise see that the catalog is a copy, and delete nothing.
+    execute(
+        &url,
+        "UPDATE offcut.identity SET database_oid = (SELECT database_oid FROM offcut.present_identity)",
+    )
+    .await;
+    url
+}
+
+fn shared_postgres() -> &'static Postgres {
+    static SERVER: LazyLock<Result<Postgres>> = LazyLock::new(|| {
+        let server = Postgres::start(&fresh_dir(), false)?;
+        make_signing_in_cheap(&server)?;
+        // Autovacuum would visit the database of every finished test once a minute.
+        psql(&server, &["ALTER SYSTEM SET autovacuum = off", "SELECT pg_reload_conf()"])?;
+        Ok(server)
+    });
+    started(&SERVER)
 }
 
 /// Checking a password against its SCRAM hash costs the server more than most commands' statements do, and the
@@ -62,18 +86,46 @@ fn start_shared_postgres() -> Result<Postgres> {
 pub fn make_signing_in_cheap(server: &Postgres) -> Result<()> {
     let url = reqwest::Url::parse(&server.url())?;
     let password = url.password().context("the server has no password")?;
-    let rehash = format!("SET password_encryption = md5; ALTER ROLE CURRENT_USER PASSWORD '{password}'");
-    let ended = Command::new(program("psql")?).args(["-X", "--command", &rehash, url.as_str()]).output()?;
+    psql(
+        server,
+        &["SET password_encryption = md5", &format!("ALTER ROLE CURRENT_USER PASSWORD '{password}'")],
+    )
+}
+
+fn psql(server: &Postgres, statements: &[&str]) -> Result<()> {
+    let mut psql = Command::new(program("psql")?);
+    psql.args(["-X", "--set=ON_ERROR_STOP=1", "--dbname", &server.url()]);
+    let ended = psql.args(statements.iter().flat_map(|statement| ["--command", statement])).output()?;
     ensure!(ended.status.success(), "{}", String::from_utf8_lossy(&ended.stderr));
     Ok(())
 }
 
 pub async fn fresh_database_on(server: &Postgres) -> String {
+    copy_database(server, "template1").await
+}
+
+async fn copy_database(server: &Postgres, template: &str) -> String {
     let (url, name) = (server.url(), fresh_name());
-    let mut admin = PgConnection::connect(&url).await.unwrap();
-    sqlx::raw_sql(AssertSqlSafe(format!("CREATE DATABASE {name}"))).execute(&mut admin).await.unwrap();
-    admin.close().await.unwrap();
+    execute(&url, &format!("CREATE DATABASE {name} TEMPLATE {template}")).await;
     format!("{}/{name}", url.strip_suffix("/postgres").unwrap())
+}
+
+/// Drops the database at `url`, even while others are connected to it. A benchmark drops each large catalog, so that
+/// the next contender does not pay for its vacuum and its checkpoint.
+pub async fn drop_database(url: &str) {
+    let name = database_name(url);
+    let admin = format!("{}postgres", url.strip_suffix(name).unwrap());
+    execute(&admin, &format!("DROP DATABASE {name} WITH (FORCE)")).await;
+}
+
+pub async fn execute(url: &str, sql: &str) {
+    let mut connection = PgConnection::connect(url).await.unwrap();
+    sqlx::raw_sql(AssertSqlSafe(sql)).execute(&mut connection).await.unwrap();
+    connection.close().await.unwrap();
+}
+
+fn database_name(url: &str) -> &str {
+    url.rsplit('/').next().unwrap()
 }
 
 /// The URL of a new empty database on the shared MariaDB or, with `OFFCUT_TEST_MYSQL` set, on MySQL itself.

@@ -7,9 +7,9 @@ mod totals;
 use chrono::{TimeDelta, Utc};
 use serde_json::{Value, json};
 
-use crate::harness::cluster::execute;
 use crate::harness::instance::Instance;
 use crate::harness::place::Place;
+use crate::harness::servers::execute;
 
 const RUN: &str = "run prod --inline --yes";
 /// An approved run is no usual night, so nothing keeps its deletions for comparison.

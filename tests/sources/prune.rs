@@ -8,10 +8,10 @@ use tokio_util::sync::CancellationToken;
 
 use super::*;
 use crate::cases;
-use crate::harness::instance::{Outcome, outcome};
+use crate::harness::instance::{Outcome, binary, outcome};
 
 async fn prune_with(place: &Place, options: BTreeMap<String, String>, below: &str, flags: &str) -> Outcome {
-    let mut command = tokio::process::Command::new(env!("CARGO_BIN_EXE_offcut"));
+    let mut command = tokio::process::Command::new(binary());
     command.env_clear().envs(place.env()).stdin(std::process::Stdio::null());
     command.arg("prune").arg(format!("{}/{below}", place.root())).args(flags.split_whitespace());
     command.args(options.iter().map(|(key, value)| format!("--option={key}={value}")));
@@ -197,7 +197,7 @@ async fn folders_of_real_tools_come_out_right_at_once_or_with_the_suggested_flag
         }
         let mut flags = layout.flags.clone();
         loop {
-            let mut command = tokio::process::Command::new(env!("CARGO_BIN_EXE_offcut"));
+            let mut command = tokio::process::Command::new(binary());
             command
                 .env_clear()
                 .args(["prune", &place.root(), "--delete", "--yes", "--output=json"])

@@ -11,9 +11,9 @@ use std::collections::{BTreeMap, BTreeSet};
 use chrono::{TimeDelta, Utc};
 use serde_json::Value;
 
-use crate::harness::cluster::execute;
 use crate::harness::instance::Instance;
 use crate::harness::place::Place;
+use crate::harness::servers::execute;
 
 const RUN: &str = "run prod --inline --yes";
 

@@ -1,10 +1,10 @@
 //! A restored dump deletes nothing until it is adopted, and a failover is no restore.
 
 use super::{ALL, CONTENT, KEPT, OWN, Production, RUN, diagnosis, files, refused, scheduled_run};
-use crate::harness::cluster::{Cluster, Dump, execute};
+use crate::harness::cluster::{Cluster, Dump};
 use crate::harness::instance::{Instance, eventually};
 use crate::harness::place::Place;
-use crate::harness::servers::{fresh_database, fresh_database_on};
+use crate::harness::servers::{execute, fresh_database, fresh_database_on};
 use crate::harness::stage::{Stage, waits_for};
 use crate::harness::terminal::Question;
 

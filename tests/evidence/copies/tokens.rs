@@ -5,9 +5,10 @@ use futures::future::join_all;
 use super::{
     ALL, KEPT, OWNER_FILE, Production, RUN, TAKE_OVER, add_backups, backups, files, refused, scheduled_run,
 };
-use crate::harness::cluster::{Cluster, execute};
+use crate::harness::cluster::Cluster;
 use crate::harness::instance::{Instance, eventually};
 use crate::harness::place::Place;
+use crate::harness::servers::execute;
 use crate::harness::stage::waits_for;
 
 async fn on(cluster: &Cluster) -> Production {
