@@ -8,8 +8,8 @@ use chrono::{DateTime, Utc};
 use super::model::{Item, Model};
 use super::stage::{ENVIRONMENTS, Stage, TRASHING_FOLDER, delete_orphans};
 
-/// It takes a few seconds on an idle machine.
-const SETTLING: Duration = Duration::from_secs(120);
+/// Work is stuck once it has not shrunk for this long. A busy machine can take longer than this to finish all of it.
+const STUCK_AFTER: Duration = Duration::from_secs(120);
 
 const UNFINISHED: &str =
     "SELECT format('the deletion of %s is %s (%s)', location, state, note) FROM deletions
@@ -61,13 +61,19 @@ async fn update(stage: &Stage, flags: &str) {
 }
 
 pub async fn wait_for_none(outstanding: impl AsyncFn() -> Vec<String>) {
-    let began = Instant::now();
+    let (mut fewest, mut last_progress) = (usize::MAX, Instant::now());
     loop {
+        // A look may repeat slow commands, so what it gives is as old as its start.
+        let waited = last_progress.elapsed();
         let left = outstanding().await;
         if left.is_empty() {
             return;
         }
-        assert!(began.elapsed() < SETTLING, "{} are stuck: {:#?}", left.len(), &left[..left.len().min(20)]);
+        if left.len() < fewest {
+            (fewest, last_progress) = (left.len(), Instant::now());
+        } else {
+            assert!(waited < STUCK_AFTER, "{} are stuck: {:#?}", left.len(), &left[..left.len().min(20)]);
+        }
         tokio::time::sleep(Duration::from_millis(250)).await;
     }
 }
