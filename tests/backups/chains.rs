@@ -166,13 +166,13 @@ async fn a_chain_whose_base_was_forgotten_displaces_nothing_and_is_reported() {
     assert_eq!(host.records().await, names("f1 f2 i4 i5"));
 }
 
-/// The search runs under the lock, so it must not grow with the site or the catalog.
 /// How many rows of `backups` this transaction has read so far.
 async fn backups_read(tx: &mut sqlx::PgConnection) -> i64 {
     let query = "SELECT seq_tup_read + idx_tup_fetch FROM pg_stat_xact_user_tables WHERE relname = 'backups'";
     sqlx::query_scalar(query).fetch_one(tx).await.unwrap()
 }
 
+/// The search runs under the lock, so it must not grow with the site or the catalog.
 #[tokio::test]
 async fn the_search_for_dependants_reads_only_the_backups_asked_about_and_their_dependants() {
     let host = Host::on(Place::disk()).await;
